@@ -1,0 +1,58 @@
+"""A directory of write-once files."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Folder:
+    """A file appears whole or not at all, and the first writer of a name wins."""
+
+    root: Path
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self.root / name)
+
+    def path(self, name: str) -> Path:
+        return self.root / name
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[Path]:
+        """Yield a scratch path, and publish it as `name` if the block succeeds."""
+        final = self.path(name)
+        final.parent.mkdir(parents=True, exist_ok=True)
+        scratch = final.with_name(f".{secrets.token_hex(8)}-{final.name}")
+        try:
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            if not final.exists():
+                scratch.replace(final)
+        finally:
+            scratch.unlink(missing_ok=True)
+
+    def save_array(self, name: str, array: Array) -> None:
+        with self.writing(f"{name}.npy") as path:
+            np.save(path, array, allow_pickle=False)
+
+    def load_array(self, name: str) -> Array:
+        """Memory-mapped and read-only."""
+        return np.load(self.path(f"{name}.npy"), mmap_mode="r", allow_pickle=False)
+
+    def cached(self, name: str, compute: Callable[[], Array]) -> Array:
+        """The array stored as `name`, computed first if need be. Racing workers all get the same one."""
+        if not self.path(f"{name}.npy").exists():
+            self.save_array(name, compute())
+        return self.load_array(name)
+
+    def delete(self) -> None:
+        shutil.rmtree(self.root, ignore_errors=True)

@@ -1,0 +1,137 @@
+"""The three forms that a dataset's inputs take."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from PIL import Image
+
+from core.arrays import Bytes, Floats, Ints
+from core.specs.base import Record
+from core.specs.dataset import ColumnKind, ImageShape, Layout
+
+
+@dataclass(frozen=True)
+class Packed:
+    """Byte strings laid end to end: item i is `data[offsets[i]:offsets[i + 1]]`."""
+
+    data: Bytes
+    offsets: Ints
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> Self:
+        items = [text.encode() for text in texts]
+        return cls(np.frombuffer(b"".join(items), np.uint8), np.cumsum([0, *map(len, items)]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: int) -> bytes:
+        return self.data[self.offsets[row] : self.offsets[row + 1]].tobytes()
+
+    def texts(self, rows: Ints | None = None) -> list[str]:
+        rows = np.arange(len(self)) if rows is None else rows
+        data, starts, ends = self.data.data, self.offsets[rows].tolist(), self.offsets[rows + 1].tolist()
+        return [str(data[start:end], "utf-8") for start, end in zip(starts, ends, strict=True)]
+
+
+class Column(Record):
+    name: str
+    kind: ColumnKind
+    categories: list[str] = []
+
+
+@dataclass(frozen=True)
+class Table:
+    """`values` is [rows, columns]: numbers, days since 1970, or indices into `categories`; NaN is missing."""
+
+    columns: tuple[Column, ...]
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(kind="table", rows=len(self), columns={each.name: each.kind for each in self.columns})
+
+
+class Canvas(Record):
+    """The size and channels (1 or 3) that an extractor wants its images in."""
+
+    height: int
+    width: int
+    channels: int
+
+
+class Images(ABC):
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def image(self, row: int) -> Image.Image:
+        """Upright, in mode L or RGB."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> ImageShape: ...
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(kind="images", rows=len(self), image=self.shape)
+
+    def batches(self, canvas: Canvas, size: int) -> Iterator[Bytes]:
+        """All images in order, stretched to `canvas`, as uint8 [at most `size`, height, width, channels]."""
+        mode, box = "L" if canvas.channels == 1 else "RGB", (canvas.width, canvas.height)
+        for start in range(0, len(self), size):
+            rows = range(start, min(start + size, len(self)))
+            drawn = [self.image(row).convert(mode).resize(box, Image.Resampling.BICUBIC) for row in rows]
+            yield np.stack(drawn).reshape(len(rows), canvas.height, canvas.width, canvas.channels)
+
+
+@dataclass(frozen=True)
+class Pixels(Images):
+    """Images of one size, as uint8 [rows, height, width, 1 or 3]."""
+
+    array: Bytes
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def image(self, row: int) -> Image.Image:
+        pixels = self.array[row]
+        return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+    @property
+    def shape(self) -> ImageShape:
+        _, height, width, channels = self.array.shape
+        return ImageShape(height=height, width=width, channels=channels)
+
+    def batches(self, canvas: Canvas, size: int) -> Iterator[Bytes]:
+        if self.array.shape[1:] != (canvas.height, canvas.width, canvas.channels):
+            return super().batches(canvas, size)
+        return (np.array(self.array[start : start + size]) for start in range(0, len(self), size))
+
+
+@dataclass(frozen=True)
+class Photos(Images):
+    """Images of any size, each encoded as a JPEG or PNG file."""
+
+    files: Packed
+    channels: int
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def image(self, row: int) -> Image.Image:
+        return Image.open(io.BytesIO(self.files[row]))
+
+    @property
+    def shape(self) -> ImageShape:
+        return ImageShape(height=None, width=None, channels=self.channels)
+
+
+Inputs = Table | Pixels | Photos

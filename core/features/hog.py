@@ -1,0 +1,35 @@
+"""Histograms of oriented gradients, a batch at a time."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_BINS = 12
+_CELLS = 7
+
+
+def hog(images: Tensor) -> Tensor:
+    """uint8 [N, H, W, C] to float32 [N, 7 * 7 * 12]: signed directions, pooled softly, then rooted."""
+    grey = images.float().mean(-1)[:, None] / 255
+    padded = F.pad(grey, (1, 1, 1, 1), mode="replicate")
+    across = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
+    down = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
+    strength = torch.hypot(across, down)
+
+    # Each pixel votes for the two directions on either side of its own.
+    direction = torch.atan2(down, across) * (_BINS / (2 * torch.pi))
+    lower = direction.floor()
+    upper_share = direction - lower
+    votes = grey.new_zeros(len(grey), _BINS, *grey.shape[2:])
+    votes.scatter_(1, lower.long() % _BINS, strength * (1 - upper_share))
+    votes.scatter_(1, (lower.long() + 1) % _BINS, strength * upper_share)
+
+    height, width = grey.shape[2:]
+    cells = (_pooling(height, grey).T @ (votes @ _pooling(width, grey))).flatten(1)
+    return F.normalize(cells, p=1).sqrt()
+
+
+def _pooling(pixels: int, like: Tensor) -> Tensor:
+    """[pixels, cells] triangular weights, so that a small shift changes the histograms little."""
+    position = (torch.arange(pixels) + 0.5) * _CELLS / pixels
+    return (1 - (position[:, None] - (torch.arange(_CELLS) + 0.5)).abs()).clamp(min=0).to(like)

@@ -1,0 +1,48 @@
+"""The learners. The module or package named after a spec's `method` provides `train` and `predict`."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Protocol, cast
+
+import numpy as np
+import torch
+
+from core.arrays import Array, Floats, Ints, Mask
+from core.context import Context
+from core.data.labels import UNLABELLED
+from core.specs.features import FeatureName
+
+Weights = dict[str, Array]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a method is given. It holds no test row and no hidden label."""
+
+    x: Array
+    """The training pool: uint8 [N, H, W, C] for `pixels`, else finite float32 [N, D]."""
+    y: Ints
+    """[N] class index, or UNLABELLED. There are at least two classes, and each has a labelled row."""
+    sampled: Mask
+    """[N] labelled rows that no policy picked by class or by features: only they hint at class shares."""
+    features: FeatureName
+
+    @property
+    def classes(self) -> int:
+        return int(self.y.max()) + 1
+
+    @property
+    def labelled(self) -> Ints:
+        return np.flatnonzero(self.y != UNLABELLED)
+
+
+class Method(Protocol):
+    def train(self, problem: Problem, spec: Any, context: Context) -> Weights:
+        """Fit a resolved spec. All randomness comes from `context.seed`."""
+
+    def predict(self, weights: Weights, spec: Any, x: Array, device: torch.device) -> Floats:
+        """[N, classes] scores that sum to 1. A row's scores do not depend on the other rows."""
+
+
+def method_named(name: str) -> Method:
+    return cast(Method, import_module(f"{__name__}.{name}"))

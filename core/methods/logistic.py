@@ -1,0 +1,38 @@
+"""L2 logistic regression on standardised features: the labels-only baseline, and `supervised`'s default."""
+
+import warnings
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+
+from core.arrays import Array, Floats
+from core.features.scaling import Scaler
+from core.methods import Problem, Weights
+
+_MAX_ITERATIONS = 200
+
+
+def fit_logistic(problem: Problem) -> Weights:
+    """The scaling comes from the whole pool, the fit (C = 1) from its labelled rows."""
+    scaler, rows = Scaler.fit(problem.x), problem.labelled
+    with warnings.catch_warnings():
+        # Past this many iterations accuracy no longer moves; and few labels look like regression to sklearn.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        fitted = LogisticRegression(max_iter=_MAX_ITERATIONS).fit(scaler(problem.x[rows]), problem.y[rows])
+    weight, bias = fitted.coef_, fitted.intercept_
+    if problem.classes == 2:
+        weight, bias = np.vstack([np.zeros_like(weight), weight]), np.append(0, bias)
+    return {
+        "mean": scaler.mean,
+        "scale": scaler.scale,
+        "weight": weight.astype(float),
+        "bias": bias.astype(float),
+    }
+
+
+def predict_logistic(weights: Weights, x: Array) -> Floats:
+    standard = Scaler(weights["mean"], weights["scale"])(x)
+    return softmax(standard @ weights["weight"].T + weights["bias"], axis=1)

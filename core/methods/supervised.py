@@ -1,0 +1,17 @@
+"""Learning from the labelled rows alone."""
+
+import torch
+
+from core.arrays import Array, Floats
+from core.context import Context
+from core.methods import Problem, Weights
+from core.methods.logistic import fit_logistic, predict_logistic
+from core.specs.methods.supervised import SupervisedSpec
+
+
+def train(problem: Problem, spec: SupervisedSpec, context: Context) -> Weights:
+    return fit_logistic(problem)
+
+
+def predict(weights: Weights, spec: SupervisedSpec, x: Array, device: torch.device) -> Floats:
+    return predict_logistic(weights, x)

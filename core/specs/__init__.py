@@ -1,0 +1,1 @@
+"""Specs and results as pydantic models. Nothing here imports torch."""

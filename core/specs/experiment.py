@@ -1,0 +1,77 @@
+"""The fields that every method's spec has."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, JsonValue
+
+from core.errors import BadSpec
+from core.specs.base import Id, Seed, Spec, Text
+from core.specs.dataset import Summary
+from core.specs.features import FeatureName, resolve_features
+from core.specs.labels import LabelSpec
+from core.specs.split import ClusterSpec, SplitSpec
+
+MAX_RUNS = 10_000
+# These describe the job as a whole, so a grid cannot vary them and a run's spec leaves them out.
+JOB_FIELDS = {"name", "seeds", "grid"}
+
+
+def _distinct(seeds: list[int]) -> list[int]:
+    if len(set(seeds)) < len(seeds):
+        raise ValueError("must not repeat a seed")
+    return seeds
+
+
+Seeds = Annotated[list[Seed], Field(min_length=1, max_length=MAX_RUNS), AfterValidator(_distinct)]
+Grid = dict[Text, Annotated[list[JsonValue], Field(min_length=1)]]
+
+
+class ExperimentSpec(Spec):
+    name: Text | None = None
+    dataset: Id
+    """A built-in id or the id of an upload."""
+    label_version: int | None = Field(None, ge=1, lt=2**31)
+    """The version of the labels to use; by default the newest."""
+    method: Any
+    features: FeatureName = "auto"
+    """What the learner sees."""
+    clusters: ClusterSpec = ClusterSpec()
+    split: SplitSpec = SplitSpec()
+    labels: LabelSpec = LabelSpec()
+    seeds: Seeds = [0]
+    grid: Grid | Annotated[list[Grid], Field(min_length=1)] | None = None
+    """Dotted field names with the values to try, or a list of such grids."""
+
+    @property
+    def neural(self) -> bool:
+        """Whether the learner takes the pixels of small images by default."""
+        return False
+
+    def method_defaults(self, data: Summary, pool_rows: int) -> Self:
+        """Resolve the method's own fields. The shared ones are resolved; `pool_rows` rows will train."""
+        return self
+
+    def resolved(self, data: Summary) -> Self:
+        """This spec with every default filled in. Raises BadSpec where it cannot work on this dataset."""
+        layout, census = data.layout, data.census
+        if len(census.classes) < 2:
+            has = f"only the class '{next(iter(census.classes))}'" if census.classes else "no labels"
+            raise BadSpec("dataset", f"it has {has}; post labels for at least two classes, then train")
+        labels = self.labels.resolved(layout)
+        split = self.split.resolved(census, all_labels=labels.policy == "all")
+        available = split.training_labels(census)
+        if available < 2:
+            cure = "post labels for training rows, or pick a split that pools both parts, such as 'coverage'"
+            raise BadSpec(
+                "split",
+                f"policy '{split.policy}' leaves {available or 'no'} training labels; "
+                + (cure if split.policy == "given" else "label more rows, or use policy 'none'"),
+            )
+        labels.check_budget(available, len(census.classes))
+        return self.replace(
+            label_version=data.label_version,
+            features=resolve_features(self.features, layout, "features", neural=self.neural),
+            clusters=self.clusters.resolved(layout),
+            split=split,
+            labels=labels,
+        ).method_defaults(data, layout.rows - census.labelled + available)

@@ -1,0 +1,97 @@
+"""How labelled rows are clustered and divided into training and test rows."""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+
+from core.errors import BadSpec
+from core.specs.base import Spec
+from core.specs.dataset import Census, Layout
+from core.specs.features import FeatureName, resolve_features
+
+SplitPolicy = Literal["auto", "given", "holdout", "kfold", "bootstrap", "coverage", "coverage_kfold", "none"]
+_Count = Annotated[int, Field(ge=0, le=1_000_000)]
+Exclusion = _Count | Annotated[list[_Count], Field(max_length=10_000)]
+
+# Each option, and the policies that take it.
+_OPTIONS = {
+    "test_size": ("holdout", "coverage"),
+    "folds": ("kfold", "coverage_kfold"),
+    "exclude_train": ("coverage",),
+    "exclude_test": ("coverage",),
+}
+_ENOUGH_FOR_ONE_SPLIT = 1000
+
+
+class ClusterSpec(Spec):
+    """Clusters within each class. They serve splitting and reporting, and never reach a learner."""
+
+    features: FeatureName = "auto"
+    per_class: int = Field(7, ge=1, le=100)
+    """Clusters in each class; a small class gets fewer."""
+    dimensions: int = Field(10, ge=1, le=1024)
+    """PCA dimensions kept before k-means."""
+
+    def resolved(self, layout: Layout) -> Self:
+        return self.replace(features=resolve_features(self.features, layout, "clusters.features"))
+
+
+class SplitSpec(Spec):
+    policy: SplitPolicy = "auto"
+    test_size: float | None = Field(None, gt=0, lt=1)
+    """Share of the labelled rows to test on (`holdout`, `coverage`; default 0.25)."""
+    folds: int | None = Field(None, ge=2, le=100)
+    """Number of folds (`kfold`, `coverage_kfold`; default 5)."""
+    exclude_train: Exclusion | None = None
+    """Clusters kept out of training (`coverage`): a count, or a list of cluster ids."""
+    exclude_test: Exclusion | None = None
+    """Clusters kept out of testing (`coverage`): a count, or a list of cluster ids."""
+    refit: bool | None = None
+    """Add a run that trains on every label. On by default when `auto` picks folds and all labels are used."""
+
+    def resolved(self, census: Census, *, all_labels: bool) -> Self:
+        testable = census.labelled - census.chosen
+        policy = self._automatic(census) if self.policy == "auto" else self.policy
+        for option, policies in _OPTIONS.items():
+            if getattr(self, option) is not None and policy not in policies:
+                raise BadSpec(
+                    f"split.{option}", f"applies to {' and '.join(map(repr, policies))}, not to '{policy}'"
+                )
+        if policy == "given" and not census.test_rows:
+            raise BadSpec(
+                "split.policy", "'given' needs labelled rows in the dataset's own test part; use 'auto'"
+            )
+        if self.refit and not all_labels:
+            raise BadSpec("split.refit", "a refit trains on every label, so it needs labels.policy 'all'")
+        if self.folds and self.folds > census.labelled:
+            raise BadSpec("split.folds", f"must be from 2 to {census.labelled}, the number of labelled rows")
+
+        split = self.replace(policy=policy).with_defaults(
+            refit=self.policy == "auto" and policy == "coverage_kfold" and all_labels
+        )
+        if policy in _OPTIONS["folds"]:
+            return split.with_defaults(folds=max(2, min(5, testable)))
+        if policy == "coverage":
+            split = split.with_defaults(exclude_train=0, exclude_test=0)
+        return split.with_defaults(test_size=0.25) if policy in _OPTIONS["test_size"] else split
+
+    def _automatic(self, census: Census) -> SplitPolicy:
+        if self.folds is not None:
+            return "coverage_kfold"
+        if any(getattr(self, option) is not None for option in _OPTIONS):
+            return "coverage"
+        if census.test_rows:
+            return "given"
+        if census.labelled == census.chosen:
+            return "none"
+        return "coverage" if census.labelled >= _ENOUGH_FOR_ONE_SPLIT else "coverage_kfold"
+
+    def training_labels(self, census: Census) -> int:
+        """How many labelled rows every fold trains on, unless groups force another cut."""
+        testable = census.labelled - census.chosen
+        if self.policy == "given":
+            return census.labelled - census.test_rows
+        if self.folds:
+            return census.labelled - math.ceil(testable / self.folds)
+        return census.labelled - round(testable * (self.test_size or 0))

@@ -1,0 +1,1 @@
+"""Clusters, splits and metrics."""

@@ -1,0 +1,1 @@
+"""Settings, tables, the queue protocol and file storage."""
