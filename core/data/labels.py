@@ -2,7 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -10,6 +12,9 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Ints, Mask
+from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
+from core.data.quoting import listed, quoted, storable
+from core.errors import BadData
 from core.specs.dataset import Census
 
 UNLABELLED = -1
@@ -21,6 +26,23 @@ def natural_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
     return [
         (len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)
     ], name
+
+
+def class_key(name: str) -> str:
+    """Equal for names that differ only by case, outer spaces or how Unicode composes their letters."""
+    return unicodedata.normalize("NFC", name.strip()).casefold()
+
+
+def class_names(counts: Mapping[str, int], existing: Sequence[str] = ()) -> dict[str, str]:
+    """The class that each spelling stands for: an `existing` one, else the commonest spelling of it."""
+    trimmed: Counter[str] = Counter()
+    for name, count in counts.items():
+        trimmed[storable(name.strip())] += count
+    preferred = [*existing, *sorted(trimmed, key=lambda name: (-trimmed[name], name))]
+    spelling = {class_key(name): name for name in reversed(preferred)}
+    if long := [name for name in trimmed if len(name) > MAX_NAME_LENGTH]:
+        raise BadData(f"The label {quoted(long[0])} is over {MAX_NAME_LENGTH:,} characters long. Shorten it.")
+    return {name: spelling[class_key(storable(name))] for name in counts}
 
 
 @dataclass(frozen=True)
@@ -37,9 +59,41 @@ class Labels:
         """From indices into `names`, which may repeat, go unused and come in any order."""
         labelled = codes != UNLABELLED
         classes = sorted({names[code] for code in np.unique(codes[labelled])}, key=natural_order)
+        if len(classes) > MAX_CLASSES:
+            raise BadData(
+                f"The labels name {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
+                "Check that they are classes, not ids or measurements, or merge some."
+            )
         index = {name: position for position, name in enumerate(classes)}
         recode = np.array([*(index.get(name, UNLABELLED) for name in names), UNLABELLED], np.int32)
         return cls(tuple(classes), recode[codes], labelled & (False if chosen is None else chosen))
+
+    def updated(self, changes: Mapping[int, str | None], rename: Mapping[str, str], picked: Mask) -> Self:
+        """Rename classes, then set labels by row. None or a blank removes one.
+
+        A row that gains a label is `chosen` if `picked` [rows] says so; a corrected one keeps its flag.
+        """
+        renamed = self._renamed(rename)
+        posted = {row: name for row, name in changes.items() if name and name.strip()}
+        spelling = class_names(Counter(posted.values()), renamed)
+        code = {name: len(renamed) + offset for offset, name in enumerate(spelling)}
+        y = self.y.copy()
+        y[list(changes)] = UNLABELLED
+        y[list(posted)] = [code[name] for name in posted.values()]
+        return self.of([*renamed, *spelling.values()], y, np.where(self.labelled, self.chosen, picked))
+
+    def _renamed(self, rename: Mapping[str, str]) -> list[str]:
+        """The new name of each class. All renames happen at once, so two classes can swap names."""
+        known = set(map(class_key, self.classes))
+        if unknown := [old for old in rename if class_key(old) not in known]:
+            present = f"The classes are {listed(self.classes)}." if known else "Nothing is labelled yet."
+            raise BadData(f"There is no class {listed(unknown)} to rename. {present}")
+        if blank := [old for old, new in rename.items() if not new.strip()]:
+            raise BadData(f"The new name for {listed(blank)} is blank. To remove a label, set it to null.")
+        new = {class_key(old): name for old, name in rename.items()}
+        untouched = [name for name in self.classes if class_key(name) not in new]
+        spelling = class_names(Counter(new.values()), untouched)
+        return [spelling[new[key]] if (key := class_key(name)) in new else name for name in self.classes]
 
     @property
     def labelled(self) -> Mask:

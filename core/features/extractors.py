@@ -11,6 +11,7 @@ from core.arrays import Array
 from core.context import Context
 from core.data.inputs import Canvas, Images
 from core.features.hog import hog
+from core.features.pretrained import DENSENET121, DINOV2, RESNET18
 from core.specs.dataset import ImageShape
 
 _LARGEST_SIDE = 64
@@ -32,6 +33,9 @@ class Extractor:
 EXTRACTORS: dict[str, Extractor] = {
     "pixels": Extractor(lambda device: lambda images: images),
     "hog": Extractor(lambda device: hog),
+    "densenet121": Extractor(DENSENET121.load, DENSENET121.canvas, DENSENET121.batch),
+    "resnet18": Extractor(RESNET18.load, RESNET18.canvas, RESNET18.batch),
+    "dinov2": Extractor(DINOV2.load, DINOV2.canvas, DINOV2.batch),
 }
 
 

@@ -1,0 +1,30 @@
+"""Writing CSV that is safe to open in a spreadsheet, and undoing that on the way back in."""
+
+import polars as pl
+
+# Leading apostrophes are looked past, so text that is already marked gains one more and the marking
+# can always be undone.
+_FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
+_NUMBER = r"^'*[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+
+
+def csv_bytes(frame: pl.DataFrame) -> bytes:
+    """UTF-8 CSV in which an apostrophe precedes each cell or header that would run as a formula."""
+    texts = frame.select(pl.selectors.string(include_categorical=True) | pl.selectors.enum())
+    safe = frame.with_columns(_neutralised(column.cast(pl.String)) for column in texts)
+    safe.columns = _neutralised(pl.Series(frame.columns, dtype=pl.String)).to_list()
+    return safe.write_csv().encode()
+
+
+def restored(cells: pl.Series) -> pl.Series:
+    """Text as it was before `csv_bytes` wrote it."""
+    marked = cells.str.starts_with("'")
+    return cells.str.slice(1).zip_with(marked & _is_formula(cells), cells) if marked.any() else cells
+
+
+def _neutralised(cells: pl.Series) -> pl.Series:
+    return ("'" + cells).zip_with(_is_formula(cells), cells).alias(cells.name)
+
+
+def _is_formula(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)

@@ -1,0 +1,76 @@
+"""Image embeddings from pretrained networks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from core.data.inputs import Canvas
+from core.errors import Unavailable
+from core.precision import has_bfloat16
+from core.specs.dataset import ImageShape
+
+_WEIGHTS = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    name: str
+    """The model's name in timm, with its weights' tag."""
+    side: int
+    batch: int
+    """Small enough for the activations to stay in a CPU's cache."""
+    transformer: bool = False
+
+    def canvas(self, shape: ImageShape) -> Canvas:
+        return Canvas(height=self.side, width=self.side, channels=3)
+
+    def network(self) -> nn.Module:
+        """timm's float32 model with no classifier, ready for inference."""
+        import timm  # Slow to import, and most runs find their features cached.
+
+        size: dict[str, Any] = {"img_size": self.side} if self.transformer else {}
+        weights = {"file": self._weights()}
+        return timm.create_model(
+            self.name, pretrained=True, pretrained_cfg_overlay=weights, num_classes=0, **size
+        ).eval()
+
+    def load(self, device: torch.device) -> Callable[[Tensor], Tensor]:
+        """The function from uint8 [at most `batch`, side, side, 3] on `device` to float32 [N, D]."""
+        network: Any = self.network()
+        dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
+        mean, std = (255 * torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std"))
+        network.to(device, dtype, memory_format=torch.channels_last)
+
+        def embed(images: Tensor) -> Tensor:
+            # Kernels are chosen by shape, so a short batch would round differently from a full one.
+            full = F.pad(images, (0, 0, 0, 0, 0, 0, 0, self.batch - len(images)))
+            normalised = ((full - mean) / std).to(dtype).permute(0, 3, 1, 2)
+            return network(normalised)[: len(images)].float()
+
+        return embed
+
+    def _weights(self) -> str:
+        """The path of the weights, downloaded if they are not in the Hugging Face cache yet."""
+        from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
+        repository = f"timm/{self.name}"
+        if isinstance(cached := try_to_load_from_cache(repository, _WEIGHTS), str):
+            return cached
+        try:
+            return hf_hub_download(repository, _WEIGHTS)
+        except Exception as error:  # The hub's errors and its HTTP client's share no narrower base.
+            raise Unavailable(
+                f"The pretrained weights {repository} are not in {constants.HF_HUB_CACHE} and could not be "
+                f"downloaded ({type(error).__name__}). On a machine with a network, run `hf download "
+                f"{repository} {_WEIGHTS} --cache-dir weights`, and copy what is in `weights` into that folder. "
+                "Or choose features that need no weights: 'hog' or 'handcrafted'."
+            ) from error
+
+
+DENSENET121 = Pretrained("densenet121.tv_in1k", side=128, batch=16)
+RESNET18 = Pretrained("resnet18.a1_in1k", side=224, batch=16)
+DINOV2 = Pretrained("vit_small_patch14_dinov2.lvd142m", side=224, batch=8, transformer=True)
