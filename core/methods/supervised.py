@@ -6,12 +6,13 @@ from core.arrays import Array, Floats
 from core.context import Context
 from core.methods import Problem, Weights
 from core.methods.logistic import fit_logistic, predict_logistic
+from core.methods.mlp import fit_mlp, predict_mlp
 from core.specs.methods.supervised import SupervisedSpec
 
 
 def train(problem: Problem, spec: SupervisedSpec, context: Context) -> Weights:
-    return fit_logistic(problem)
+    return fit_mlp(problem, spec, context) if spec.neural else fit_logistic(problem)
 
 
 def predict(weights: Weights, spec: SupervisedSpec, x: Array, device: torch.device) -> Floats:
-    return predict_logistic(weights, x)
+    return predict_mlp(weights, x) if spec.neural else predict_logistic(weights, x)

@@ -1,10 +1,40 @@
-from typing import Literal
+from typing import Literal, Self
 
+from core.errors import BadSpec
+from core.specs.dataset import Summary
 from core.specs.experiment import ExperimentSpec
+from core.specs.methods.neural import NeuralSpec, epochs_for
+
+_NETWORK_FIELDS = [name for name in NeuralSpec.model_fields if name not in ExperimentSpec.model_fields]
 
 
-class SupervisedSpec(ExperimentSpec):
+class SupervisedSpec(NeuralSpec):
     """Learns from the labelled rows alone."""
 
     method: Literal["supervised"] = "supervised"
-    model: Literal["logistic"] = "logistic"
+    model: Literal["logistic", "mlp"] = "logistic"
+    """L2 logistic regression, or M2's classifier: a network with one hidden layer."""
+
+    @property
+    def neural(self) -> bool:
+        return self.model != "logistic"
+
+    def method_defaults(self, data: Summary, pool_rows: int) -> Self:
+        if not self.neural:
+            for field in _NETWORK_FIELDS:
+                if getattr(self, field) is not None:
+                    raise BadSpec(field, "model 'logistic' has no such setting; drop it, or use model 'mlp'")
+            return self
+        self.require_pixels("warp")
+        pixels, batch_size = self.features == "pixels", self.batch_size or 128
+        rows = self.labelled_rows(data, pool_rows)
+        return self.with_defaults(
+            epochs=max(20, epochs_for(1500 if pixels else 500, rows, batch_size)),
+            batch_size=batch_size,
+            learning_rate=3e-3,
+            schedule="trapezoid",
+            precision="auto" if pixels else "float32",
+            dropout=0.1,
+            warp=1.0 if pixels else 0.0,
+            input_noise=0.0 if pixels else 0.3,
+        )

@@ -1,0 +1,143 @@
+"""M2's loss, for a pack of runs.
+
+L(x,y) = E_q[log p(x|z,y)] + log p(y) - beta D(q(z|x,y) || p(z))
+U(x)   = sum_y q(y|x) L(x,y) + H(q(y|x))
+loss   = -mean L(labelled) - mean U(pool) + alpha cross-entropy + balance imbalance + consistency disagreement
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from core.methods import Problem
+from core.methods.m2.divergences import DIVERGENCES
+from core.methods.m2.label_sums import LABEL_SUMS
+from core.methods.m2.networks import Networks
+from core.methods.m2.priors import PRIORS
+from core.methods.m2.shares import estimate_shares
+from core.methods.mlp import cross_entropy
+from core.specs.methods.m2 import DIVERGENCE_TRAITS, M2Spec
+from core.training.noise import Noise
+from core.training.pack import PerRun
+from core.training.rows import Batches, Pool
+
+_MAX_LOG_VARIANCE = 12.0
+
+
+@dataclass(frozen=True)
+class Run:
+    """A member of a pack.
+
+    Members share their inputs, their number of labels and their settings, except for the prior, the
+    divergence, `min_variance` and the weights of the loss's terms.
+    """
+
+    problem: Problem
+    spec: M2Spec
+    seed: int
+
+
+class M2Objective:
+    def __init__(self, runs: Sequence[Run], device: torch.device) -> None:
+        problem, spec = runs[0].problem, runs[0].spec
+        assert spec.batch_size and spec.labelled_batch_size and spec.label_sum, "the spec is resolved"
+        seeds, specs = [run.seed for run in runs], [run.spec for run in runs]
+
+        def per_run(values: Sequence[object]) -> Tensor:
+            return torch.tensor(np.array(values), dtype=torch.float32, device=device)
+
+        self.pool = Pool(problem.x, device)
+        self.model = Networks(self.pool, problem.classes, spec, seeds).to(device)
+        self.batches = [
+            Batches([np.arange(len(self.pool))] * len(runs), spec.batch_size, seeds, "pool", device),
+            Batches(
+                [run.problem.labelled for run in runs], spec.labelled_batch_size, seeds, "labels", device
+            ),
+        ]
+        self._y = per_run([run.problem.y for run in runs]).long()
+        self._classes = torch.arange(problem.classes, device=device)
+        self._log_shares = per_run([_class_prior(run) for run in runs]).log()
+        self._binarize, self._label_sum = spec.binarize, LABEL_SUMS[spec.label_sum]
+        priors = [PRIORS[each.prior] for each in specs]
+        self._latent = PerRun(
+            [each.squashed if spec.squash_latent else each.latent for each in priors], device
+        )
+        self._divergence = PerRun([DIVERGENCES[each.divergence] for each in specs], device)
+        self._min_variance = per_run([each.min_variance for each in specs])[:, None, None]
+        max_variance = per_run([DIVERGENCE_TRAITS[each.divergence].max_variance for each in specs])
+        self._inverse_range = 1 / (max_variance[:, None, None] - self._min_variance)
+        self._beta = per_run([each.beta for each in specs])[:, None]
+        self._alpha = per_run([each.alpha for each in specs])
+        self._balance = per_run([each.balance for each in specs])
+        self._consistency = per_run([each.consistency for each in specs])
+        self._balanced, self._consistent = bool(self._balance.any()), bool(self._consistency.any())
+
+    def figures(self, rows: Sequence[Tensor], noise: Noise, done: Tensor) -> dict[str, Tensor]:
+        sizes = [batch.shape[1] for batch in rows]
+        x, y = self.pool[torch.cat(list(rows), dim=1)], self._y.gather(1, rows[1])
+        if self._binarize:
+            x = noise.uniform(*x.shape[1:]).lt_(x)
+        log_q, log_q_labelled = self.model.classifier(x, noise).split(sizes, dim=1)
+        q = log_q.exp()
+
+        labels, weights = self._label_sum(log_q, noise)
+        bound, bound_labelled = self._bounds(x, [labels, y[..., None]], noise)
+        labelled = bound_labelled[..., 0] + self._log_shares.gather(1, y)
+        unlabelled = (weights * bound).sum(-1) + (q * (self._log_shares[:, None] - log_q)).sum(-1)
+
+        figures = {
+            "labelled_bound": labelled.mean(1),
+            "unlabelled_bound": unlabelled.mean(1),
+            "cross_entropy": cross_entropy(log_q_labelled, y),
+        }
+        loss = (
+            self._alpha * figures["cross_entropy"] - figures["labelled_bound"] - figures["unlabelled_bound"]
+        )
+        if self._balanced:
+            mean_q = q.mean(1).clamp(min=1e-8)
+            figures["imbalance"] = (mean_q * (mean_q.log() - self._log_shares)).sum(-1)
+            loss = loss + self._balance * figures["imbalance"]
+        if self._consistent:
+            with torch.no_grad():
+                teacher = (2 * self.model.classifier(x[:, : sizes[0]])).softmax(-1)
+            figures["disagreement"] = -(teacher * log_q).sum(-1).mean(1)
+            loss = loss + self._consistency * done * figures["disagreement"]
+        return figures | {"loss": loss}
+
+    def _bounds(self, x: Tensor, labels: Sequence[Tensor], noise: Noise) -> list[Tensor]:
+        """L(x,y) - log p(y) as [P, B, K], for groups of B consecutive rows of x with K labels each.
+
+        All groups pass through the networks together. A row's labels share one draw of eps.
+        """
+        model, shapes = self.model, [group.shape[1:] for group in labels]
+        rows, pairs = [shape[0] for shape in shapes], [shape.numel() for shape in shapes]
+
+        def for_each_label(per_row: Tensor) -> Tensor:
+            groups = zip(per_row.split(rows, dim=1), shapes, strict=True)
+            return torch.cat(
+                [g[:, :, None].expand(-1, *shape, -1).flatten(1, 2) for g, shape in groups], dim=1
+            )
+
+        y = (torch.cat([group.flatten(1) for group in labels], dim=1)[..., None] == self._classes).float()
+        m, raw = model.encoder(for_each_label(model.encoder.input(x)), y)
+        # min_variance + e^raw, levelling off at the divergence's greatest variance if it has one.
+        raw = raw.clamp(-_MAX_LOG_VARIANCE, _MAX_LOG_VARIANCE)
+        v = self._min_variance + ((-raw).exp() + self._inverse_range).reciprocal()
+        z = self._latent(m + v.sqrt() * for_each_label(noise.normal(x.shape[1], m.shape[-1])))
+        decoded = model.decoder(z, y).split(pairs, dim=1)
+        penalties = (self._beta * self._divergence(m, v).sum(-1)).split(pairs, dim=1)
+        return [
+            model.likelihood(output.unflatten(1, shape), target) - penalty.unflatten(1, shape)
+            for output, target, penalty, shape in zip(
+                decoded, x.split(rows, dim=1), penalties, shapes, strict=True
+            )
+        ]
+
+
+def _class_prior(run: Run) -> object:
+    if run.spec.class_shares == "estimated":
+        return estimate_shares(run.problem, run.seed)
+    return np.full(run.problem.classes, 1 / run.problem.classes)

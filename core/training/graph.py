@@ -1,0 +1,40 @@
+"""Running a training step as one CUDA graph: small networks otherwise spend their time launching kernels."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+_EAGER_STEPS = 3
+
+
+class Captured:
+    """Calls `step` a few times, so that lazy state exists, then captures it and replays the capture.
+
+    `step` takes tensors of fixed shapes, works by changing tensors in place, and never waits for the host.
+    """
+
+    def __init__(self, step: Callable[..., None], device: torch.device) -> None:
+        self._step, self._device, self._calls = step, device, 0
+        self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+        self._inputs: list[Tensor] = []
+
+    def __call__(self, *inputs: Tensor) -> None:
+        self._calls += 1
+        with torch.cuda.device(self._device):
+            if self._calls <= _EAGER_STEPS:
+                self._warm_up(inputs)
+                return
+            if not self._inputs:
+                self._inputs = [tensor.clone() for tensor in inputs]
+                with torch.cuda.graph(self._graph, stream=self._stream):
+                    self._step(*self._inputs)
+            for slot, tensor in zip(self._inputs, inputs, strict=True):
+                slot.copy_(tensor)
+            self._graph.replay()
+
+    def _warm_up(self, inputs: tuple[Tensor, ...]) -> None:
+        self._stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(self._stream):
+            self._step(*inputs)
+        torch.cuda.current_stream().wait_stream(self._stream)
