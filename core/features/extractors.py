@@ -10,6 +10,7 @@ from torch import Tensor
 from core.arrays import Array
 from core.context import Context
 from core.data.inputs import Canvas, Images
+from core.features.handcrafted import handcrafted
 from core.features.hog import hog
 from core.features.pretrained import DENSENET121, DINOV2, RESNET18
 from core.specs.dataset import ImageShape
@@ -33,6 +34,7 @@ class Extractor:
 EXTRACTORS: dict[str, Extractor] = {
     "pixels": Extractor(lambda device: lambda images: images),
     "hog": Extractor(lambda device: hog),
+    "handcrafted": Extractor(lambda device: handcrafted),
     "densenet121": Extractor(DENSENET121.load, DENSENET121.canvas, DENSENET121.batch),
     "resnet18": Extractor(RESNET18.load, RESNET18.canvas, RESNET18.batch),
     "dinov2": Extractor(DINOV2.load, DINOV2.canvas, DINOV2.batch),

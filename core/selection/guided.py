@@ -45,5 +45,6 @@ def least_sure(pool: Pool, margins: Floats, budget: int, context: Context) -> In
     # In a small pool, a full shortlist would take in the rows that the model is sure of.
     size = max(budget, min(_SHORTLIST * budget, len(pool.candidates) // 4))
     shortlist = lowest(margins, pool.candidates, size)
-    doubtful = Pool(lambda: pool.features()[shortlist], np.arange(size), np.arange(0))
-    return shortlist[choose("herding", doubtful, budget, None, context)]
+    rows = np.concatenate([shortlist, pool.known])
+    doubtful = Pool(lambda: pool.features()[rows], np.arange(size), np.arange(size, len(rows)))
+    return rows[choose("herding", doubtful, budget, None, context)]

@@ -2,10 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
 
 from core.arrays import Array, Ints
 from core.context import Context
 from core.seeds import stream
+from core.selection import centroid, herding, kmeans, vcnn
+from core.selection.copies import novel, originals
+from core.selection.members import representatives
+from core.selection.space import Space, embed
 
 
 @dataclass(frozen=True)
@@ -20,11 +27,36 @@ class Pool:
     """Rows that have a label already."""
 
 
+Policy = Callable[[Pool, int, int | None, Context], Ints]
+
+
 def _random(pool: Pool, budget: int, centres: int | None, context: Context) -> Ints:
     return stream(context.seed, "random labels").permutation(pool.candidates)[:budget]
 
 
-POLICIES: dict[str, Callable[[Pool, int, int | None, Context], Ints]] = {"random": _random}
+def _by_features(pick: Callable[[Space, int, int | None, Context], Ints]) -> Policy:
+    """Let `pick` choose among distinct points. Copies fill what is left of the budget."""
+
+    def policy(pool: Pool, budget: int, centres: int | None, context: Context) -> Ints:
+        points = embed(pool.features())
+        rows = stream(context.seed, "label order").permutation(len(points))
+        candidates = rows[np.isin(rows, pool.candidates)]
+        is_novel = novel(candidates, pool.known, originals(point.tobytes() for point in points))
+        space = Space(points, rows, candidates[is_novel], pool.known)
+        count = min(budget, len(space.candidates))
+        picked = pick(space, count, centres, context) if count else space.candidates
+        return np.concatenate([picked, candidates[~is_novel][: budget - count]])
+
+    return policy
+
+
+POLICIES: dict[str, Policy] = {
+    "random": _random,
+    "vcnn": _by_features(partial(representatives, vcnn.centres)),
+    "centroid": _by_features(partial(representatives, centroid.centres)),
+    "kmeans": _by_features(partial(representatives, kmeans.centres)),
+    "herding": _by_features(herding.herd),
+}
 
 
 def choose(policy: str, pool: Pool, budget: int, centres: int | None, context: Context) -> Ints:

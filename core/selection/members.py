@@ -1,0 +1,55 @@
+"""From centres to rows: how many each cluster gives, and which."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from core.arrays import Floats, Ints
+from core.context import Context
+from core.selection.cover import cover
+from core.selection.space import Space, nearest
+
+MAX_CENTRES = 256
+
+Clustering = Callable[[Floats, int, Context], Floats]
+"""Fits at most that many centres, [K, d], to points [N, d]."""
+
+
+def representatives(
+    clustering: Clustering, space: Space, budget: int, centres: int | None, context: Context
+) -> Ints:
+    """`budget` candidates from `centres` clusters; by default there is one for each known and new row."""
+    if centres and centres > MAX_CENTRES:
+        context.monitor.note(f"At most {MAX_CENTRES} centres are fitted; the budget is spread over those.")
+        centres = None
+    sample = space.sample
+    count = min(centres or budget + len(space.known), MAX_CENTRES, len(sample))
+    owners, distances = nearest(space.points, clustering(sample, count, context).astype(np.float32))
+    seats = _seats(space, owners, budget)
+
+    chosen = np.empty(budget, np.int64)
+    for cluster in np.unique(seats):
+        context.monitor.progress(1)
+        part, places = space.within(owners == cluster), np.flatnonzero(seats == cluster)
+        if centres or len(places) + len(part.known) == 1:
+            closest = np.argsort(distances[part.candidates], kind="stable")
+            chosen[places] = part.candidates[closest[: len(places)]]
+        else:
+            # The several rows nearest one centre are near-copies of each other.
+            chosen[places] = cover(part, len(places))
+    # The largest clusters may lie side by side; someone who stops early should have seen every region.
+    first = chosen[:count]
+    chosen[:count] = cover(replace(space, candidates=first), len(first))
+    return chosen
+
+
+def _seats(space: Space, owners: Ints, budget: int) -> Ints:
+    """The cluster of each pick: always the one with the fewest labels for its size, or else the larger."""
+    sizes = np.bincount(owners)
+    known, candidates = (
+        np.bincount(owners[rows], minlength=len(sizes)) for rows in (space.known, space.candidates)
+    )
+    cluster = np.repeat(np.arange(len(sizes)), candidates)
+    labels = known[cluster] + np.arange(len(cluster)) - (candidates.cumsum() - candidates)[cluster]
+    return cluster[np.lexsort((-sizes[cluster], labels / sizes[cluster]))[:budget]]
