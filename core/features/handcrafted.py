@@ -15,12 +15,13 @@ _COEFFICIENTS = 32
 def handcrafted(images: Tensor) -> Tensor:
     """uint8 [N, H, W, C] to float32 [N, 323]: HSV (180 + 10 + 10), uniform LBP (59), DCT (32 + 32).
 
-    Every part is rooted and about unit length, so that none drowns the others in a Euclidean distance.
+    The parts are rooted and scaled to vary about equally between photos, so that none drowns the others in
+    a Euclidean distance.
     """
     rgb = images.expand(-1, -1, -1, 3).int()
     # Whole numbers, so that equal pixels compare as equal on any device.
     grey = (rgb * rgb.new_tensor(_LUMA)).sum(-1).float()
-    return torch.cat([_colour(rgb), _texture(grey), _frequency(grey / (255 * sum(_LUMA)))], 1)
+    return torch.cat([_colour(rgb), 2 * _texture(grey), _frequency(grey / (255 * sum(_LUMA)))], 1)
 
 
 def _histogram(bins: Tensor, count: int) -> Tensor:

@@ -28,7 +28,7 @@ def representatives(
     owners, distances = nearest(space.points, clustering(sample, count, context).astype(np.float32))
     seats = _seats(space, owners, budget)
 
-    chosen = np.empty(budget, np.int64)
+    chosen = np.empty(len(seats), np.int64)
     for cluster in np.unique(seats):
         context.monitor.progress(1)
         part, places = space.within(owners == cluster), np.flatnonzero(seats == cluster)
@@ -38,18 +38,20 @@ def representatives(
         else:
             # The several rows nearest one centre are near-copies of each other.
             chosen[places] = cover(part, len(places))
-    # The largest clusters may lie side by side; someone who stops early should have seen every region.
-    first = chosen[:count]
-    chosen[:count] = cover(replace(space, candidates=first), len(first))
-    return chosen
+    # Size alone ranks badly: large clusters may lie side by side, or next to rows that have a label.
+    first, rest = np.split(chosen, [count])
+    return np.concatenate([cover(replace(space, candidates=first), budget - len(rest)), rest])
 
 
 def _seats(space: Space, owners: Ints, budget: int) -> Ints:
-    """The cluster of each pick: always the one with the fewest labels for its size, or else the larger."""
+    """The cluster of each pick: always the one with the fewest labels for its size, or else the larger.
+
+    Every cluster without a label gets a seat, even where that makes more than `budget`.
+    """
     sizes = np.bincount(owners)
     known, candidates = (
         np.bincount(owners[rows], minlength=len(sizes)) for rows in (space.known, space.candidates)
     )
     cluster = np.repeat(np.arange(len(sizes)), candidates)
     labels = known[cluster] + np.arange(len(cluster)) - (candidates.cumsum() - candidates)[cluster]
-    return cluster[np.lexsort((-sizes[cluster], labels / sizes[cluster]))[:budget]]
+    return cluster[np.lexsort((-sizes[cluster], labels / sizes[cluster]))[: max(budget, np.sum(labels == 0))]]
