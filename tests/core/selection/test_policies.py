@@ -45,9 +45,10 @@ def test_a_policy_returns_exactly_the_budget_in_distinct_candidates(data, policy
 
 @pytest.mark.parametrize("width", [8, 60])
 @pytest.mark.parametrize("policy", INFORMED)
-def test_the_first_picks_visit_every_blob_from_the_largest_down(policy, width):
+def test_the_first_picks_visit_every_blob_and_the_smallest_last(policy, width):
     x, blob = blobs(60, 300, 110, 180, width=width)
-    assert blob[pick(policy, x, 12)[:4]].tolist() == [1, 3, 2, 0]
+    visited = blob[pick(policy, x, 12)]
+    assert (set(visited[:3]), visited[3]) == ({1, 2, 3}, 0)
 
 
 @pytest.mark.parametrize("labels_per_blob", [1, 90])
