@@ -1,0 +1,87 @@
+"""Extremely randomised trees, for tables: they ignore irrelevant columns, which blur every distance."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.tree import ExtraTreeClassifier
+
+from core.arrays import Array, Floats, Ints
+from core.methods import Weights
+from core.methods.blocks import in_blocks
+from core.methods.propagation.learner import Lesson, Task
+
+_TREES = 120
+_ROWS_PER_TREE = 20_000
+_MAX_LEAVES = 2048
+_COLUMNS_PER_SPLIT = 40
+_LEAST_VOTE = 0.03
+
+
+@dataclass(frozen=True)
+class _Tree:
+    """One entry per node. A leaf's children are -1."""
+
+    children: Ints
+    column: Ints
+    threshold: Floats
+    vote: Ints
+
+    @classmethod
+    def grow(cls, x: Floats, y: Ints, rng: np.random.Generator) -> Self:
+        learner = ExtraTreeClassifier(
+            max_features=min((x.shape[1] + 1) // 2, _COLUMNS_PER_SPLIT),
+            max_leaf_nodes=_MAX_LEAVES,
+            random_state=np.random.RandomState(rng.bit_generator),
+        )
+        with config_context(skip_parameter_validation=True):
+            tree = learner.fit(x, y, check_input=False).tree_
+        children = np.stack([tree.children_left, tree.children_right], axis=1)
+        return cls(children, tree.feature, tree.threshold, learner.classes_[tree.value[:, 0].argmax(1)])
+
+
+def learn(task: Task) -> Lesson:
+    """Trees take turns to go without a fold, so the one forest also gives the held-out evidence."""
+    problem, turns = task.problem, len(task.folds) + 1
+    allowed = [*(np.setdiff1d(problem.labelled, fold) for fold in task.folds), problem.labelled]
+    trees = []
+    for number in range(_TREES):
+        task.progress(number / _TREES)
+        rows = task.rng.permutation(allowed[number % turns])[:_ROWS_PER_TREE]
+        trees.append(_Tree.grow(problem.x[rows], problem.y[rows], task.rng))
+    held_out = [
+        evidence(_joined(trees[turn::turns], problem.classes), problem.x[fold])
+        for turn, fold in enumerate(task.folds)
+    ]
+    return Lesson(_joined(trees, problem.classes), held_out)
+
+
+def evidence(weights: Weights, x: Array) -> Floats:
+    return np.log(in_blocks(lambda block: _votes(weights, block), x) + _LEAST_VOTE)
+
+
+def _joined(trees: list[_Tree], classes: int) -> Weights:
+    """All nodes in one table; a child's number is relative to its tree's root."""
+    sizes = [len(tree.vote) for tree in trees]
+    return {
+        "classes": np.array([classes]),
+        "roots": np.cumsum(sizes) - sizes,
+        "children": np.concatenate([tree.children for tree in trees]).astype(np.int16),
+        "column": np.concatenate([tree.column for tree in trees]).astype(np.int32),
+        "threshold": np.concatenate([tree.threshold for tree in trees]),
+        "vote": np.concatenate([tree.vote for tree in trees]).astype(np.int32),
+    }
+
+
+def _votes(forest: Weights, x: Floats) -> Floats:
+    """[N, classes] shares of the trees. Every row walks down every tree at once."""
+    trees, classes = len(forest["roots"]), forest["classes"].item()
+    row, root = np.repeat(np.arange(len(x)), trees), np.tile(forest["roots"], len(x))
+    node, walking = root.copy(), np.arange(len(row))
+    while len(walking := walking[forest["children"][node[walking], 0] >= 0]):
+        at = node[walking]
+        right = x[row[walking], forest["column"][at]] > forest["threshold"][at]
+        node[walking] = root[walking] + forest["children"][at, right.astype(int)]
+    counts = np.bincount(row * classes + forest["vote"][node], minlength=len(x) * classes)
+    return counts.reshape(len(x), classes) / trees

@@ -1,0 +1,92 @@
+"""The graph learner: labels spread between neighbours, and a new row takes its neighbours' scores."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from core.arrays import Array, Floats, Ints
+from core.methods import Weights
+from core.methods.blocks import in_blocks
+from core.methods.propagation.embedding import Embedding
+from core.methods.propagation.index import Index
+from core.methods.propagation.learner import Lesson, Task
+from core.methods.propagation.spreading import Graph, affinity, reach
+
+_MAX_KEPT_POINTS = 100_000
+_MAX_KEPT_SCORES = 10_000_000
+# Scores spread at once. Wider is faster per column, until memory runs short.
+_SPREAD_VALUES = 2**23
+_LEAST_SCORE = 1e-3
+
+
+def learn(task: Task) -> Lesson:
+    problem, neighbours = task.problem, task.spec.neighbours
+    embedding = Embedding.fit(problem, task.spec.dimensions, task.rng)
+    points, node = _distinct(in_blocks(embedding, problem.x))
+    index = Index.build(points, task.rng)
+    near = index.search(points, neighbours + 1, lambda done: task.progress(done / 2))
+    *rehearsed, scores = (
+        _scores(mass, nodes)
+        for mass, nodes in zip(
+            _spread(Graph.of(near), node, task),
+            [*(node[fold] for fold in task.folds), np.arange(len(points))],
+            strict=True,
+        )
+    )
+    most = min(_MAX_KEPT_POINTS, _MAX_KEPT_SCORES // problem.classes)
+    kept = np.sort(task.rng.permutation(len(points))[:most])
+    weights = embedding.weights() | {
+        "points": points[kept].astype(np.int16),
+        "centres": index.centres,
+        "cell": index.cell[kept].astype(np.int32),
+        "reach": reach(near)[kept],
+        "scores": scores[kept].astype(np.float16),
+        "neighbours": np.array([neighbours]),
+    }
+    return Lesson(weights, [np.log(held + _LEAST_SCORE) for held in rehearsed])
+
+
+def evidence(weights: Weights, x: Array) -> Floats:
+    index = Index(weights["points"].astype(np.float32), weights["centres"].copy(), weights["cell"])
+    near = index.search(in_blocks(Embedding.of(weights), x), weights["neighbours"].item())
+    share = affinity(near, weights["reach"][near.rows]).astype(float)
+    share /= np.maximum(share.sum(1, keepdims=True), 1e-30)
+    scores = sum(
+        part[:, None] * weights["scores"][rows] for part, rows in zip(share.T, near.rows.T, strict=True)
+    )
+    return np.log(scores + _LEAST_SCORE)
+
+
+def _distinct(points: Floats) -> tuple[Floats, Ints]:
+    """One node per distinct point, or copies would be each other's only neighbours; and each row's node."""
+    records = points.astype(np.int16).view(f"V{2 * points.shape[1]}")[:, 0]
+    _, first, node = np.unique(records, return_index=True, return_inverse=True)
+    return points[first], node
+
+
+def _spread(graph: Graph, node: Ints, task: Task) -> Iterator[Floats]:
+    """[nodes, classes] label mass without each fold in turn, and last from all labels."""
+    problem, nodes = task.problem, len(graph.adjacency)
+    # A label need travel no further than to the next one.
+    alpha = min(task.spec.alpha, 1 - 0.5 * len(np.unique(node[problem.labelled])) / nodes)
+    sources = [*(np.setdiff1d(problem.labelled, fold) for fold in task.folds), problem.labelled]
+    together = max(1, _SPREAD_VALUES // (nodes * problem.classes))
+    for start in range(0, len(sources), together):
+        batch = sources[start : start + together]
+        seeds = np.zeros((nodes, len(batch), problem.classes), np.float32)
+        for place, rows in enumerate(batch):
+            np.add.at(seeds[:, place], (node[rows], problem.y[rows]), 1)
+
+        def progress(done: float, start: int = start, count: int = len(batch)) -> None:
+            task.progress((1 + (start + done * count) / len(sources)) / 2)
+
+        yield from graph.spread(seeds.reshape(nodes, -1), alpha, progress).reshape(seeds.shape).swapaxes(0, 1)
+
+
+def _scores(mass: Floats, nodes: Ints) -> Floats:
+    """Class-mass normalisation, so that a class does not win by having more labels; then rows sum to 1.
+
+    A node that no label reached gets zeros, which leaves it to the other learners.
+    """
+    scores = mass[nodes] / np.maximum(mass.sum(0), 1e-30)
+    return scores / np.maximum(scores.sum(1, keepdims=True), 1e-37)

@@ -1,0 +1,36 @@
+"""What each of the blended learners is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from core.arrays import Array, Floats, Ints
+from core.methods import Problem, Weights
+from core.specs.methods.propagation import PropagationSpec
+
+
+@dataclass(frozen=True)
+class Task:
+    problem: Problem
+    spec: PropagationSpec
+    folds: list[Ints]
+    """Disjoint sets of labelled rows to hold out in turn. There may be none."""
+    rng: np.random.Generator
+    progress: Callable[[float], None]
+    """Takes the share of this learner's work that is done."""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    weights: Weights
+    held_out: list[Floats]
+    """For each fold, [rows, classes] evidence that was reached without that fold's labels."""
+
+
+class Learner(Protocol):
+    def learn(self, task: Task) -> Lesson: ...
+
+    def evidence(self, weights: Weights, x: Array) -> Floats:
+        """[N, classes] on the scale of log-probabilities, up to a constant per row."""

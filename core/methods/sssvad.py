@@ -1,0 +1,140 @@
+"""SSSVaD, reconstructed: seeded clusters, each with its own feature weights, taught by label triplets."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from scipy.special import softmax
+from sklearn.cluster import kmeans_plusplus
+
+from core.arrays import Array, Floats, Ints
+from core.context import Context
+from core.data.labels import UNLABELLED
+from core.features.scaling import flat
+from core.methods import Problem, Weights
+from core.methods.blocks import in_blocks
+from core.seeds import stream
+from core.specs.methods.sssvad import SssvadSpec
+
+_BLOCK = 2048
+_SAMPLE = 5000
+_TRIPLETS_PER_LABEL = 20
+_MAX_TRIPLET_VALUES = 2**22
+# A class that is further away by a typical row's distance to its centre gets e^-this of the score.
+_SHARPNESS = 5
+
+
+@dataclass(frozen=True)
+class _Clusters:
+    centres: Floats
+    """[K, D]."""
+    weights: Floats
+    """[K, D] rows that sum to 1."""
+    label: Ints
+    """[K] rising; every class has a cluster."""
+
+    def distances(self, x: Array) -> Floats:
+        """[N, K]: d_j(x) = sum_l w_jl (x_l - c_jl)^2."""
+        rows, weighted = flat(x).astype(float), self.weights * self.centres
+        return np.square(rows) @ self.weights.T - 2 * rows @ weighted.T + np.vecdot(weighted, self.centres)
+
+
+@dataclass(frozen=True)
+class _Triplets:
+    """Labelled rows x, y and z, where x and y share a label that z lacks."""
+
+    anchor: Ints
+    excess: Floats
+    """[T, D]: (x - y)^2 - (x - z)^2. A triplet is violated where its weighted sum is positive."""
+
+    @classmethod
+    def draw(cls, problem: Problem, rng: np.random.Generator) -> Self:
+        rows = problem.labelled[np.argsort(problem.y[problem.labelled], kind="stable")]
+        sizes = np.bincount(problem.y[rows])
+        count = min(_TRIPLETS_PER_LABEL * len(rows), _MAX_TRIPLET_VALUES // problem.x[0].size)
+        anchor = rng.choice(rows, count)
+        size, start = sizes[problem.y[anchor]], (np.cumsum(sizes) - sizes)[problem.y[anchor]]
+        same = rows[start + rng.integers(size)]
+        other = rows[(start + rng.integers(size, len(rows))) % len(rows)]
+        x, y, z = (flat(problem.x[each]) for each in (anchor, same, other))
+        return cls(anchor, np.square(x - y) - np.square(x - z))
+
+    def penalty(self, owner: Ints, weights: Floats) -> Floats:
+        """[K, D] the excess of each cluster's violated triplets, per triplet that it anchors."""
+        cluster = owner[self.anchor]
+        violated = np.vecdot(self.excess, weights[cluster]) > 0
+        anchored = np.bincount(cluster, minlength=len(weights)).clip(min=1)
+        return _sums(self.excess[violated], cluster[violated], len(weights)) / anchored[:, None]
+
+
+def train(problem: Problem, spec: SssvadSpec, context: Context) -> Weights:
+    rng = stream(context.seed, "sssvad")
+    variance = flat(problem.x[rng.permutation(len(problem.x))[:_SAMPLE]]).var(0, dtype=np.float64)
+    # A constant feature has no dispersion anywhere, and would draw all the weight.
+    varies = variance >= 1e-6 * variance.max()
+    unit = max(variance[varies].mean(), 1e-12)
+    centres, label = _seeds(problem, spec.clusters_per_class, rng)
+    clusters = _Clusters(centres, np.tile(varies / varies.sum(), (len(label), 1)), label)
+    triplets, owner = _Triplets.draw(problem, rng), np.empty(0, int)
+    for iteration in range(spec.iterations):
+        context.monitor.progress(iteration / spec.iterations)
+        if np.array_equal(owner, owner := _assign(clusters, problem)):
+            break
+        centres, dispersion = _moments(problem.x, owner, clusters.centres)
+        energy = (dispersion + spec.gamma * triplets.penalty(owner, clusters.weights)) / unit
+        clusters = _Clusters(centres, softmax(np.where(varies, -energy / spec.delta, -np.inf), axis=1), label)
+    typical = np.vecdot(clusters.weights, dispersion)[owner].mean()
+    return {
+        "centres": clusters.centres,
+        "weights": clusters.weights,
+        "label": label,
+        "temperature": np.array([max(typical, 0.01 * unit) / _SHARPNESS]),
+    }
+
+
+def predict(weights: Weights, spec: SssvadSpec, x: Array, device: torch.device) -> Floats:
+    """A class is as near as its nearest cluster."""
+    clusters = _Clusters(weights["centres"], weights["weights"], weights["label"])
+    _, starts = np.unique(clusters.label, return_index=True)
+    nearest = in_blocks(lambda block: np.minimum.reduceat(clusters.distances(block), starts, axis=1), x)
+    return softmax(-nearest / weights["temperature"], axis=1)
+
+
+def _seeds(problem: Problem, most: int, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """Centres at labelled rows that lie well apart, and the class of each."""
+    centres = []
+    for label in range(problem.classes):
+        rows = flat(problem.x[rng.permutation(np.flatnonzero(problem.y == label))[:_SAMPLE]]).astype(float)
+        chosen, _ = kmeans_plusplus(rows, min(most, len(rows)), random_state=int(rng.integers(2**31)))
+        centres.append(chosen)
+    return np.concatenate(centres), np.repeat(np.arange(problem.classes), [len(each) for each in centres])
+
+
+def _assign(clusters: _Clusters, problem: Problem) -> Ints:
+    """[N] each row's nearest cluster; for a labelled row, the nearest of its own class."""
+
+    def nearest(rows: Ints) -> Ints:
+        y = problem.y[rows, None]
+        allowed = (y == UNLABELLED) | (y == clusters.label)
+        return np.where(allowed, clusters.distances(problem.x[rows]), np.inf).argmin(1)
+
+    return in_blocks(nearest, np.arange(len(problem.x)))
+
+
+def _moments(x: Array, owner: Ints, centres: Floats) -> tuple[Floats, Floats]:
+    """[K, D] means and variances of the clusters' rows. An empty cluster stays where it is."""
+    shift, squares = np.zeros_like(centres), np.zeros_like(centres)
+    for start in range(0, len(x), _BLOCK):
+        cluster = owner[start : start + _BLOCK]
+        offsets = flat(x[start : start + _BLOCK]) - centres[cluster]
+        shift += _sums(offsets, cluster, len(centres))
+        squares += _sums(np.square(offsets), cluster, len(centres))
+    sizes = np.bincount(owner, minlength=len(centres)).clip(min=1)[:, None]
+    return centres + shift / sizes, squares / sizes - np.square(shift / sizes)
+
+
+def _sums(values: Floats, cluster: Ints, clusters: int) -> Floats:
+    rows = len(cluster)
+    return csr_array((np.ones(rows), (cluster, np.arange(rows))), (clusters, rows)) @ values

@@ -1,0 +1,73 @@
+"""A one-vs-rest transductive SVM, fitted in an explicit feature space of bounded size."""
+
+import numpy as np
+import torch
+from scipy.special import softmax
+
+from core.arrays import Array, Floats, Ints
+from core.context import Context
+from core.data.labels import UNLABELLED
+from core.features.projection import Projection
+from core.methods import Problem, Weights
+from core.methods.blocks import in_blocks
+from core.methods.radial import RadialBasis
+from core.methods.tsvm.switching import transduce
+from core.seeds import stream
+from core.specs.methods.tsvm import TsvmSpec
+
+_MAX_UNLABELLED = 60_000
+_SAMPLE = 10_000
+# Turns outputs, which are near 1 and -1, into scores.
+_SHARPNESS = 3
+
+
+def train(problem: Problem, spec: TsvmSpec, context: Context) -> Weights:
+    rng = stream(context.seed, "tsvm")
+    unlabelled = rng.permutation(np.flatnonzero(problem.y == UNLABELLED))
+    if len(unlabelled) > _MAX_UNLABELLED:
+        context.monitor.note(f"The TSVM used a random {_MAX_UNLABELLED:,} of the unlabelled rows.")
+    rows = np.concatenate([problem.labelled, unlabelled[:_MAX_UNLABELLED]])
+    space, transform = (_nystroem if spec.kernel == "rbf" else _principal)(
+        problem, unlabelled, spec.rank, rng
+    )
+
+    def features(block: Ints) -> Floats:
+        z = _basis(space, spec, problem.x[block]).astype(np.float32) @ transform
+        return np.column_stack([z, np.ones(len(z), np.float32)])
+
+    w = transduce(in_blocks(features, rows), problem, spec, context.monitor)
+    return space | {"coefficients": transform @ w[:, :-1].T, "bias": w[:, -1].copy()}
+
+
+def predict(weights: Weights, spec: TsvmSpec, x: Array, device: torch.device) -> Floats:
+    outputs = in_blocks(lambda block: _basis(weights, spec, block) @ weights["coefficients"], x)
+    return softmax(_SHARPNESS * (outputs + weights["bias"]), axis=1)
+
+
+def _basis(space: Weights, spec: TsvmSpec, x: Array) -> Floats:
+    if spec.kernel == "rbf":
+        return RadialBasis.of(space)(x)
+    return Projection(space["mean"], space["components"])(x)
+
+
+def _nystroem(
+    problem: Problem, unlabelled: Ints, rank: int, rng: np.random.Generator
+) -> tuple[Weights, Floats]:
+    """A basis, and the matrix after which its dot products approximate the RBF kernel."""
+    basis = RadialBasis.fit(
+        problem.x, np.concatenate([rng.permutation(problem.labelled), unlabelled]), rank, rng
+    )
+    values, vectors = np.linalg.eigh(basis(basis.landmarks))
+    kept = values > 1e-7 * values[-1]
+    return basis.weights(), (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
+
+
+def _principal(
+    problem: Problem, unlabelled: Ints, rank: int, rng: np.random.Generator
+) -> tuple[Weights, Floats]:
+    """Principal components, and the matrix that gives them a mean squared length of 1."""
+    sample = problem.x[np.sort(rng.permutation(len(problem.x))[:_SAMPLE])]
+    projection = Projection.fit(sample, rank)
+    length = float(np.linalg.norm(projection(sample).std(0))) or 1
+    transform = np.eye(len(projection.components), dtype=np.float32) / length
+    return {"mean": projection.mean, "components": projection.components}, transform
