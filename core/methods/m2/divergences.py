@@ -10,7 +10,6 @@ from math import exp, log
 import torch
 from numpy.polynomial.hermite_e import hermegauss
 from torch import Tensor
-from torch.nn.functional import softplus
 
 from core.methods.m2.priors import normal_cdf
 from core.specs.methods.m2 import DivergenceName
@@ -18,7 +17,7 @@ from core.specs.methods.m2 import DivergenceName
 LOG_CAP = 10.0
 """Past e^LOG_CAP, the exponential in M(a) goes on as a straight line, so that it cannot overflow."""
 _NODES = 16
-_FAR = 1e4
+_FAR, _FLAT = 1e4, 10.0
 
 
 def _kl(m: Tensor, v: Tensor) -> Tensor:
@@ -57,14 +56,15 @@ def _quadrature(device: torch.device, dtype: torch.dtype) -> tuple[Tensor, Tenso
 
 
 def _jensen_shannon(w: float, m: Tensor, v: Tensor) -> Tensor:
-    """With t = log(w q / ((1-w) p)), it is H(w) - w E_q[softplus(-t) + softplus(t) e^-t].
+    """With t = log(w q / ((1-w) p)), it is H(w) - w E_q[(1 + e^-t) log(1 + e^t) - t].
 
     Both halves are written as means over q, so that the nodes cannot miss a narrow q.
     """
     eps, weights = _quadrature(m.device, m.dtype)
     u = torch.addcmul(m[..., None], v.sqrt()[..., None], eps)
-    t = ((u * u - eps * eps - v.log()[..., None]) / 2 + log(w / (1 - w))).clamp(-30, 30)
-    integrand = softplus(t) * (1 + (-t).exp()) - t
+    t = ((u * u - eps * eps - v.log()[..., None]) / 2 + log(w / (1 - w))).clamp(-_FLAT, 2 * _FLAT)
+    odds = t.exp()
+    integrand = (1 + odds).log() * (1 + 1 / odds) - t
     return -w * log(w) - (1 - w) * log(1 - w) - w * (integrand * weights).sum(-1)
 
 
