@@ -4,7 +4,7 @@ import io
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from PIL import Image
@@ -42,6 +42,10 @@ class Column(Record):
     name: str
     kind: ColumnKind
     categories: list[str] = []
+    day_first: bool | None = None
+    """The order that dates like 01/02/2024 were read in, if there are any."""
+    set_aside: Literal["id", "text", "doubtful dates"] | None = None
+    """Why no model is trained on this column. It is kept for models that other data taught to use it."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,8 @@ class Table:
 
     @property
     def layout(self) -> Layout:
-        return Layout(kind="table", rows=len(self), columns={each.name: each.kind for each in self.columns})
+        features = {column.name: column.kind for column in self.columns if not column.set_aside}
+        return Layout(kind="table", rows=len(self), columns=features)
 
 
 class Canvas(Record):

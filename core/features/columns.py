@@ -1,14 +1,24 @@
 """A table as numbers: standardised values, one-hot categories and flags for missing cells."""
 
+import math
+import re
+from collections.abc import Callable
+from datetime import date
+
 import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.inputs import Column, Table
+from core.data.quoting import listed, quoted
 from core.errors import BadData
 from core.specs.base import Record
 
 # Rarer categories than these read like unseen ones: all zeros.
 _MAX_CATEGORIES = 100
+# In standard deviations. It keeps a wild value from overflowing float32 further on.
+_FARTHEST = 1e6
+_EPOCH = date(1970, 1, 1).toordinal()
+_HOLDS = {"number": "numbers", "date": "dates", "category": "categories"}
 
 
 class ColumnCoding(Record):
@@ -25,7 +35,16 @@ class ColumnCoding(Record):
 
 
 def fit_columns(table: Table, rows: Ints) -> list[ColumnCoding]:
-    return [_fit(column, table.values[rows, index]) for index, column in enumerate(table.columns)]
+    values = np.asarray(table.values)
+    codings = [
+        _fit(column, values[:, i][rows]) for i, column in enumerate(table.columns) if not column.set_aside
+    ]
+    if not codings:
+        raise BadData(
+            "No column of this table is a feature; the dataset's notes say why. "
+            "Upload it with columns of numbers, dates or categories."
+        )
+    return codings
 
 
 def _fit(column: Column, values: Floats) -> ColumnCoding:
@@ -38,33 +57,104 @@ def _fit(column: Column, values: Floats) -> ColumnCoding:
             name=column.name, kind="category", categories=[name for _, name in ranked[:_MAX_CATEGORIES]]
         )
         return ColumnCoding(column=kept, flags_missing=flags_missing)
-    if len(present) == 0 or present.min() == present.max():
+    if len(present) == 0 or present.min() == present.max() or (spread := present.std()) == 0:
         # Scale 0 silences a column that taught nothing, whatever it holds later.
         return ColumnCoding(column=column, scale=0, flags_missing=flags_missing)
-    return ColumnCoding(
-        column=column, mean=present.mean(), scale=1 / present.std(), flags_missing=flags_missing
-    )
+    return ColumnCoding(column=column, mean=present.mean(), scale=1 / spread, flags_missing=flags_missing)
 
 
 def encode_columns(codings: list[ColumnCoding], table: Table, rows: Ints) -> Floats:
-    """float32 [rows, features]. Columns and categories are matched by name."""
-    position = {column.name: index for index, column in enumerate(table.columns)}
-    if absent := [coding.column.name for coding in codings if coding.column.name not in position]:
-        raise BadData(f"The model needs columns that this data lacks: {', '.join(absent)}.")
+    """float32 [rows, features]. Columns and categories are matched by name.
+
+    A column's kind is inferred from the file that it came in, so it may differ from the one in training.
+    Its values are then converted, or refused where they cannot be.
+    """
+    position = _by_name([column.name for column in table.columns])
+    if absent := [coding.column.name for coding in codings if position(coding.column.name) < 0]:
+        raise BadData(
+            f"The model needs columns that this data lacks: {listed(absent)}. Give them those names in the "
+            "header, and do not ignore them or use them as labels, ids or groups."
+        )
     features = np.zeros((len(rows), sum(coding.width for coding in codings)), np.float32)
-    start = 0
+    cells, start = np.asarray(table.values), 0
     for coding in codings:
-        index = position[coding.column.name]
-        values = table.values[rows, index]
+        index = position(coding.column.name)
+        found, values = table.columns[index], cells[:, index][rows]
         missing = np.isnan(values)
-        if coding.column.kind == "category":
-            slot = {name: start + offset for offset, name in enumerate(coding.column.categories)}
-            slots = np.array([*(slot.get(name, -1) for name in table.columns[index].categories), -1])
-            hot = slots[np.where(missing, -1, values).astype(int)]
-            features[hot >= 0, hot[hot >= 0]] = 1
-        else:
-            features[:, start] = np.where(missing, 0, (values - coding.mean) * coding.scale)
+        present = np.flatnonzero(~missing)
+        if len(present) and coding.column.kind == "category":
+            slots = _slots(coding.column, found, values[present])
+            features[present[slots >= 0], start + slots[slots >= 0]] = 1
+        elif len(present) and coding.scale:
+            standard = (_quantities(coding.column, found, values[present]) - coding.mean) * coding.scale
+            features[present, start] = standard.clip(-_FARTHEST, _FARTHEST)
         start += coding.width
         if coding.flags_missing:
             features[:, start - 1] = missing
     return features
+
+
+def _by_name(names: list[str]) -> Callable[[str], int]:
+    """A look-up of positions: of the same text, else of the only one alike but for case, else -1."""
+    exact = {name: index for index, name in enumerate(names)}
+    alike: dict[str, int] = {}
+    for index, name in enumerate(names):
+        alike[name.casefold()] = -1 if name.casefold() in alike else index
+    return lambda name: exact.get(name, alike.get(name.casefold(), -1))
+
+
+def _slots(trained: Column, found: Column, values: Floats) -> Ints:
+    """For each value, which trained category it is; -1 for an unseen one."""
+    if found.kind == "date":
+        raise _mismatch(trained, "dates")
+    distinct, inverse = np.unique(values, return_inverse=True)
+    if found.kind == "category":
+        slot = _by_name(trained.categories)
+        return np.array([slot(found.categories[int(code)]) for code in distinct])[inverse]
+    # Categories such as 1, 2 and 3+ look like numbers in a file that has only the first two.
+    # Where 1 and 01 are both categories, the shorter spelling is the one that reads as a number.
+    longest_first = sorted(enumerate(trained.categories), key=lambda each: -len(each[1]))
+    slot_of = {_number(name): index for index, name in longest_first}
+    if len(distinct) > 1 and not any(map(math.isfinite, slot_of)):
+        raise _mismatch(trained, "numbers")
+    return np.array([slot_of.get(value, -1) for value in distinct.tolist()])[inverse]
+
+
+def _quantities(trained: Column, found: Column, values: Floats) -> Floats:
+    """The values as numbers or days, whichever the model was trained on."""
+    if found.kind == "category":
+        codes, inverse = np.unique(values.astype(int), return_inverse=True)
+        texts = [found.categories[code] for code in codes]
+        numbers = np.array([_number(text) if trained.kind == "number" else math.nan for text in texts])
+        if not (readable := np.isfinite(numbers)).all():
+            raise _mismatch(trained, f"text such as {quoted(texts[readable.argmin()])}")
+        return numbers[inverse]
+    if found.kind != trained.kind:
+        raise _mismatch(trained, _HOLDS[found.kind])
+    if found.set_aside != "doubtful dates" or trained.day_first:
+        return values
+    if trained.day_first is None:
+        raise _mismatch(trained, "dates that do not show which part is the month, as 2024-01-31 does")
+    days, inverse = np.unique(np.floor(values), return_inverse=True)
+    return np.array([_swapped(day) - day for day in days])[inverse] + values
+
+
+def _number(text: str) -> float:
+    """NaN unless the text is a plain number."""
+    return (
+        float(text) if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text) else math.nan
+    )
+
+
+def _swapped(days: float) -> int:
+    """The date with its day and month exchanged, where that is a date."""
+    read = date.fromordinal(int(days) + _EPOCH)
+    return (date(read.year, read.day, read.month) if read.day <= 12 else read).toordinal() - _EPOCH
+
+
+def _mismatch(trained: Column, found: str) -> BadData:
+    example = f", such as {listed(trained.categories[:3])}" if trained.categories else ""
+    return BadData(
+        f"The model learnt the column {quoted(trained.name)} as {_HOLDS[trained.kind]}{example}, and here it holds "
+        f"{found}. Write its cells as they were in training, or leave them blank."
+    )

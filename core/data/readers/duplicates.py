@@ -1,0 +1,50 @@
+"""Exact copies among images. They share a group, so that no split tests on a copy of a training image."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from core.data.dataset import Dataset
+from core.data.labels import UNLABELLED
+from core.data.quoting import counted, listed, quoted
+from core.monitor import Monitor
+
+
+def fingerprint(pixels: bytes, size: Sequence[int] = ()) -> bytes:
+    return hashlib.sha256(repr(size).encode() + pixels).digest()
+
+
+def with_copies_grouped(dataset: Dataset, fingerprints: Sequence[bytes], monitor: Monitor) -> Dataset:
+    """Each of `dataset.groups` must be the number of a row in that group."""
+    first: dict[bytes, int] = {}
+    original = np.array([first.setdefault(mark, row) for row, mark in enumerate(fingerprints)])
+    rows = np.arange(len(dataset))
+    copies = np.flatnonzero(original != rows)
+    if len(copies) == 0:
+        return dataset
+    _report(dataset, [(int(original[row]), int(row)) for row in copies], monitor)
+    links = (np.tile(rows, 2), np.concatenate([original, dataset.groups]))
+    graph = coo_array((np.ones(2 * len(rows), bool), links), shape=(len(rows), len(rows)))
+    return replace(dataset, groups=connected_components(graph, directed=False)[1].astype(np.int64))
+
+
+def _report(dataset: Dataset, pairs: list[tuple[int, int]], monitor: Monitor) -> None:
+    def show(pair: tuple[int, int]) -> str:
+        return " = ".join(map(quoted, dataset.ids.texts(np.array(pair))))
+
+    y, in_test = dataset.labels.y, dataset.in_test
+    monitor.note(
+        f"Found {counted(len(pairs), 'exact duplicate')}, which will stay on the same side of a split as the "
+        f"original: {listed(pairs, show)}."
+    )
+    if clashes := [(a, b) for a, b in pairs if y[a] != y[b] and UNLABELLED not in (y[a], y[b])]:
+        monitor.note(f"Some duplicates have different labels: {listed(clashes, show)}.")
+    if leaks := [(a, b) for a, b in pairs if in_test[a] != in_test[b]]:
+        monitor.note(
+            "Some duplicates are in both the dataset's own training and test parts, which flatters the accuracy "
+            f"on that split: {listed(leaks, show)}."
+        )

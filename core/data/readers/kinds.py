@@ -1,0 +1,96 @@
+"""Deciding what a column of text holds: numbers, dates, categories, or nothing to learn from."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from core.arrays import Floats, Mask
+from core.data.cells import MISSING
+from core.data.inputs import Column
+from core.data.readers.dates import parse_dates
+from core.data.readers.numbers import parse_numbers
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|idx|unnamed: \d+|__index_level_\d+__)$)|[a-z]I[dD]$"
+)
+# These name an id only if no value repeats: "order number", but not "cylinder number".
+_SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|key|code|serial|row|ref)\.?$|^#$|번호$")
+_CODE = r"^(?:0[0-9]+|[0-9]{17,})$"
+_FEW = 20
+_STRAY_SHARE = 0.1
+_SENTENCE = 60
+_LARGEST = 1e100
+# Past this, text that is set aside is not worth its room in the dataset's manifest.
+_MAX_SPARE_CHARACTERS = 200_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    column: Column
+    values: Floats | None
+    """As in `Table.values`. None for text that is set aside and too varied to keep."""
+    unread: Mask | None = None
+    """[rows] cells that hold something else than the column's kind, and count as missing."""
+
+
+def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
+    name = cells.name
+    cells = cells.str.strip_chars()
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() or numbers.is_nan().any():
+        cells = cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+    if not (cells.str.contains(_CODE).any() and cells.str.contains("^[0-9]+$").all()):
+        numbers = parse_numbers(cells, decimal_comma)
+        if _mostly(numbers, cells):
+            numbers = numbers.set((numbers.abs() > _LARGEST).fill_null(False), None)
+            is_id = _ID_NAME.search(name) or _is_serial(numbers.drop_nulls().to_numpy(), name)
+            return _reading(
+                Column(name=name, kind="number", set_aside="id" if is_id else None), numbers, cells
+            )
+    if (dates := parse_dates(cells)) and _mostly(dates.days, cells):
+        column = Column(
+            name=name,
+            kind="date",
+            day_first=dates.day_first,
+            set_aside="doubtful dates" if dates.doubtful else None,
+        )
+        return _reading(column, dates.days, cells)
+    return _categories(cells)
+
+
+def _mostly(parsed: pl.Series, cells: pl.Series) -> bool:
+    """Whether the cells that did not parse are strays. Among few values, like 1, 2 and 3+, they are not."""
+    strays = cells.count() - parsed.count()
+    return strays == 0 or (strays <= _STRAY_SHARE * cells.count() and parsed.n_unique() > _FEW)
+
+
+def _reading(column: Column, parsed: pl.Series, cells: pl.Series) -> Reading:
+    unread = (parsed.is_null() & cells.is_not_null()).to_numpy()
+    return Reading(column, parsed.to_numpy(), unread if unread.any() else None)
+
+
+def _is_serial(values: Floats, name: str) -> bool:
+    """Whether whole numbers count the rows: they only rise, fill a range, or are named like a serial."""
+    if len(values) < _FEW or (values != values.round()).any():
+        return False
+    steps = np.diff(np.sort(values))
+    return bool(
+        steps.all() and ((steps == 1).all() or (np.diff(values) > 0).all() or _SERIAL_NAME.search(name))
+    )
+
+
+def _categories(cells: pl.Series) -> Reading:
+    distinct = cells.drop_nulls().unique().sort()
+    characters = int(distinct.str.len_chars().cast(pl.Int64).sum())
+    column = Column(name=cells.name, kind="category")
+    rarely_repeats = 2 * len(distinct) > cells.count() and len(distinct) > _FEW // 2
+    if _ID_NAME.search(cells.name):
+        column = column.model_copy(update={"set_aside": "id"})
+    elif rarely_repeats or (len(distinct) > _FEW and characters > _SENTENCE * len(distinct)):
+        column = column.model_copy(update={"set_aside": "text"})
+    if column.set_aside and characters > _MAX_SPARE_CHARACTERS:
+        return Reading(column, None)
+    codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Float64).to_numpy()
+    return Reading(column.model_copy(update={"categories": distinct.to_list()}), codes)

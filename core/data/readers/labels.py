@@ -1,0 +1,45 @@
+"""A CSV of ids and labels."""
+
+import io
+
+from core.data.labels import class_key
+from core.data.quoting import listed, quoted
+from core.data.readers import roles
+from core.data.readers.delimited import read_delimited
+from core.errors import BadData
+from core.monitor import Monitor
+from core.specs.dataset import ImportOptions
+
+_ID_NAMES = (*roles.ID_NAMES, "item", "file", "filename", "path", "image")
+
+
+def read_label_file(data: bytes) -> dict[str, str | None]:
+    """Item id to label, both as typed; None where the label is blank.
+
+    The columns are `id` and `label` (or `class`, or `target`). If there are just two, the id comes first
+    and the header is optional.
+    """
+    sheet = read_delimited(io.BytesIO(data), ImportOptions(), Monitor(), expect_header=False)
+    label = next(iter(roles.named(sheet, roles.LABEL_NAMES)), None)
+    others = [name for name in (*roles.named(sheet, _ID_NAMES), *sheet.names) if name != label]
+    if label is None and len(sheet.names) == 2:
+        label = next(name for name in sheet.names if name != others[0])
+    if label is None or not others:
+        raise BadData(f"A label file needs the columns id and label, and this one has {listed(sheet.names)}.")
+    ids, labels = map(roles.typed, sheet.columns([others[0], label]))
+    if (nameless := ids.is_null() & labels.is_not_null()).any():
+        raise BadData(
+            f"There is a label with no id in {sheet.rows(nameless)}. Fill in the id, or remove the row."
+        )
+
+    found: dict[str, str | None] = {}
+    for item, name in zip(ids.to_list(), labels.to_list(), strict=True):
+        earlier = found.get(item)
+        if earlier and name and class_key(earlier) != class_key(name):
+            raise BadData(
+                f"The id {quoted(item)} is labelled both {quoted(earlier)} and {quoted(name)}, in "
+                f"{sheet.rows((ids == item).fill_null(False))}. Keep one of them."
+            )
+        if item is not None:
+            found[item] = earlier or name
+    return found

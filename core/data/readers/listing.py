@@ -1,0 +1,153 @@
+"""Label files inside a zip: tables that name its images, with or without their folder and extension."""
+
+import posixpath
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from core.data.labels import class_key
+from core.data.quoting import listed, quoted
+from core.data.readers import roles
+from core.data.readers.sheet import Sheet
+from core.errors import BadData
+from core.monitor import Monitor
+from core.specs.dataset import ImportOptions
+
+_SAMPLE_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What the tables say, by the image's path. A blank cell is None."""
+
+    labels: dict[str, str | None] = field(default_factory=dict)
+    groups: dict[str, str | None] = field(default_factory=dict)
+
+
+class _Index:
+    """Finds images by any tail of their path."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self._whole = {_key(path): path for path in paths}
+        self._exact = set(paths)
+        self._tails = defaultdict(list)
+        for path in paths:
+            for tail in _tails(_key(path)):
+                for form in {tail, posixpath.splitext(tail)[0]}:
+                    self._tails[form].append(path)
+
+    def find(self, cell: str, table: str) -> list[str]:
+        """The images that `cell` may mean, looking first in train/ for train.csv, then beside the table."""
+        beside = posixpath.join(posixpath.dirname(table), cell)
+        if beside in self._exact:
+            return [beside]
+        key = _key(cell)
+        found = self._tails.get(key, [])
+        if len(found) > 1:
+            nearer = (f"{posixpath.splitext(posixpath.basename(table))[0]}/{key}", beside)
+            return next(filter(None, (self._tails.get(_key(each)) for each in nearer)), found)
+        # A path from the user's own machine ends with the one in the zip.
+        return found or [self._whole[tail] for tail in _tails(key) if tail in self._whole][:1]
+
+
+def _key(path: str) -> str:
+    return posixpath.normpath(unicodedata.normalize("NFC", path.strip()).replace("\\", "/")).casefold()
+
+
+def _tails(path: str) -> Iterator[str]:
+    parts = path.split("/")
+    return ("/".join(parts[start:]) for start in range(len(parts)))
+
+
+def read_listing(
+    tables: Mapping[str, Sheet], paths: Sequence[str], options: ImportOptions, monitor: Monitor
+) -> Listing:
+    """`tables` and `paths` go by their place in the zip."""
+    listing, index = Listing(), _Index(paths if tables else [])
+    used, unused, absent = [], [], []
+    for table, sheet in tables.items():
+        files = _file_column(sheet, table, index, options)
+        label, group = _other_columns(sheet, files, options) if files else (None, None)
+        if not files or not (label or group):
+            unused.append(table)
+            continue
+        if label:
+            used.append(f"the column {quoted(label)} of {quoted(table)}")
+        cells = sheet.column(files).to_list()
+        images = [_one_image(index, cell, table) for cell in cells]
+        absent += [cell for cell, image in zip(cells, images, strict=True) if cell.strip() and not image]
+        for column, found in ((label, listing.labels), (group, listing.groups)):
+            if column:
+                _merge(found, images, roles.typed(sheet.column(column)).to_list(), table)
+    for option, found in (("label_column", listing.labels), ("group_column", listing.groups)):
+        if (given := getattr(options, option)) and not found:
+            raise BadData(
+                f"{option} is {quoted(given)}, and the zip has no CSV file with that column beside a column of "
+                "the images' file names. Add one, or leave the option out."
+            )
+    if used:
+        monitor.note(f"Labels come from {listed(used, str)}.")
+    if unused:
+        monitor.note(
+            f"Not used: {listed(unused)}. A label file needs a column of the images' file names, and one that is "
+            "named label, class or target, or by label_column."
+        )
+    if absent:
+        monitor.note(f"Listed, but not among the images: {listed(absent)}.")
+    return listing
+
+
+def _given(sheet: Sheet, name: str | None) -> str | None:
+    """Of several tables, not all need to have a column."""
+    try:
+        return roles.find_column(sheet, "", name) if name else None
+    except BadData:
+        return None
+
+
+def _file_column(sheet: Sheet, table: str, index: _Index, options: ImportOptions) -> str | None:
+    """The column that names the most images. Row numbers can look like 1.jpg, so a tie goes to longer names."""
+    if given := _given(sheet, options.id_column):
+        return given
+    scores = {}
+    for column in sheet.columns(sheet.names):
+        hits = [cell for cell in set(column.head(_SAMPLE_ROWS)) if index.find(cell, table)]
+        if hits and column.name.casefold() not in roles.LABEL_NAMES:
+            scores[column.name] = (len(hits), sum(map(len, hits)))
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def _other_columns(sheet: Sheet, files: str, options: ImportOptions) -> tuple[str | None, str | None]:
+    """The label column and the group column."""
+    group = _given(sheet, options.group_column)
+    if options.label_column:
+        return _given(sheet, options.label_column), group
+    taken = {files, group, *(_given(sheet, name) for name in options.ignore_columns)}
+    rest = [name for name in sheet.names if name not in taken]
+    named = [name for name in roles.named(sheet, roles.LABEL_NAMES) if name in rest]
+    return next(iter(named or (rest if len(rest) == 1 else [])), None), group
+
+
+def _one_image(index: _Index, cell: str, table: str) -> str | None:
+    found = index.find(cell, table)
+    if len(found) > 1:
+        raise BadData(
+            f"{quoted(table)} lists {quoted(cell)}, which fits {listed(found)}. Write the whole path."
+        )
+    return found[0] if found else None
+
+
+def _merge(
+    found: dict[str, str | None], images: list[str | None], values: list[str | None], table: str
+) -> None:
+    for image, value in zip(images, values, strict=True):
+        if image is None:
+            continue
+        earlier = found.get(image)
+        if earlier and value and class_key(earlier) != class_key(value):
+            raise BadData(
+                f"{quoted(image)} is listed with both {quoted(earlier)} and, in {quoted(table)}, "
+                f"{quoted(value)}. Keep one of them."
+            )
+        found[image] = earlier or value

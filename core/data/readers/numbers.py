@@ -1,0 +1,62 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5, with a currency or a percent sign."""
+
+import polars as pl
+
+from core.data.quoting import quoted
+from core.data.readers.sheet import Sheet
+from core.monitor import Monitor
+
+_SAMPLE_ROWS = 2_000
+_SAMPLE_COLUMNS = 200
+_CURRENCY = "[$\u20ac\u00a3\u00a5\u20a9\u20b9]"
+
+
+def parse_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+    """Float64 from trimmed text, null where a cell is no number. `decimal_comma` settles 1,234 and 1.234."""
+    if not decimal_comma:
+        plain = cells.cast(pl.Float64, strict=False)
+        if plain.null_count() == cells.null_count():
+            return plain
+    usual = _parse(cells, decimal_comma)
+    if usual.null_count() == cells.null_count():
+        return usual
+    other = _parse(cells, not decimal_comma)
+    better, worse = (other, usual) if other.null_count() < usual.null_count() else (usual, other)
+    return better.fill_null(worse)
+
+
+def uses_decimal_comma(sheet: Sheet, default: bool, monitor: Monitor) -> bool:
+    """Go by the cells that can be read only one way. If there are none, say what was assumed."""
+    samples = (column.head(_SAMPLE_ROWS) for column in sheet.columns(sheet.names[:_SAMPLE_COLUMNS]))
+    cells = pl.concat(samples).str.strip_chars()
+    comma, point = _parse(cells, True), _parse(cells, False)
+    if lead := point.null_count() - comma.null_count():
+        if lead > 0:
+            monitor.note("Numbers were read with a decimal comma.")
+        return lead > 0
+    doubtful = cells.filter(comma != point)
+    if len(doubtful) and (default or doubtful.str.contains(",", literal=True).any()):
+        monitor.note(
+            f"Nothing shows whether a number like {quoted(doubtful[0])} has decimals or thousands; it was read as "
+            f"{_parse(doubtful, default)[0]:g}. If that is wrong, save the numbers without thousands separators "
+            "and with another number of decimals."
+        )
+    return default
+
+
+def _parse(cells: pl.Series, decimal_comma: bool) -> pl.Series:
+    point, thousands = (",", r"[.\s'\u2019]") if decimal_comma else (r"\.", r"[,\s'\u2019]")
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{2,3}})*{thousands}[0-9]{{3}})"
+    number = rf"^[+-]?(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?$"
+    text = pl.first()
+    if cells.str.contains(r"[^0-9.,+-]").any():
+        text = (
+            text.str.replace(rf"\s*(?:{_CURRENCY}|%$)\s*", "")
+            .str.replace("\u2212", "-", literal=True)
+            .str.replace(r"^\((.*)\)$", "-$1")
+        )
+    bare = cells.to_frame().select(text)
+    digits = pl.first().str.replace_all(thousands, "").str.replace(",", ".", literal=True)
+    parsed = bare.select(pl.when(pl.first().str.contains(number)).then(digits.cast(pl.Float64, strict=False)))
+    # A percentage is a fraction, as it is inside a workbook.
+    return (parsed.to_series() / 100).zip_with(cells.str.ends_with("%"), parsed.to_series())

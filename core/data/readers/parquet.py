@@ -1,0 +1,56 @@
+"""Parquet files. Their values pass through text, so a table reads the same as it does from CSV."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from core.data.quoting import listed, shortened
+from core.data.readers.sheet import Sheet, check_size, column_names
+from core.errors import BadData
+from core.monitor import Monitor
+
+
+def read_parquet(path: Path, monitor: Monitor) -> Sheet:
+    with _damage_refused():
+        frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+        schema = frame.collect_schema()
+        rows = frame.select(pl.len()).collect().item()
+    check_size(rows, len(schema))
+    plain = [
+        index for index, dtype in enumerate(schema.dtypes()) if not (dtype.is_nested() or dtype == pl.Binary)
+    ]
+    if not rows or not plain:
+        raise BadData(
+            "The Parquet file has no rows, or no column of numbers, text or dates. Save it with some."
+        )
+    names = column_names(schema.names(), monitor)
+    if skipped := [names[index] for index in sorted(set(range(len(names))).difference(plain))]:
+        monitor.note(f"Skipped, as they hold lists, records or bytes: {listed(skipped)}.")
+
+    def read(positions: Sequence[int]) -> list[pl.Series]:
+        with _damage_refused():
+            return list(map(_as_text, frame.select(pl.nth([plain[index] for index in positions])).collect()))
+
+    return Sheet([names[index] for index in plain], np.arange(1, rows + 1), read)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
+        # Whole-number labels and ids turn into floats in pandas as soon as one is missing.
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype == pl.Duration:
+        return column.dt.total_seconds(fractional=True).cast(pl.String)
+    return column.cast(pl.String).str.replace_all("\0", "\ufffd", literal=True)
+
+
+@contextmanager
+def _damage_refused() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise BadData(
+            f"The Parquet file is cut short or damaged ({shortened(error)}). Save and upload it again."
+        ) from error

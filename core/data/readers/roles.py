@@ -1,0 +1,104 @@
+"""The columns that are not features: labels, ids and groups."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from core.arrays import Ints
+from core.data.labels import UNLABELLED, Labels, class_names
+from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
+from core.data.quoting import listed, quoted
+from core.data.readers.sheet import Sheet
+from core.errors import BadData
+from core.monitor import Monitor
+from core.specs.dataset import ImportOptions
+
+LABEL_NAMES = ("label", "class", "target")
+ID_NAMES = ("id",)
+
+_MANY_CLASSES = 20
+
+
+def known_names(options: ImportOptions) -> set[str]:
+    """Casefolded names that a header is expected to hold."""
+    given = (options.label_column, options.id_column, options.group_column, *options.ignore_columns)
+    return {name.strip().casefold() for name in (*given, *LABEL_NAMES, *ID_NAMES) if name}
+
+
+def named(sheet: Sheet, wanted: Sequence[str]) -> list[str]:
+    """The columns with one of these casefolded names, in the order of `wanted`."""
+    return [name for want in wanted for name in sheet.names if name.casefold() == want]
+
+
+def find_column(sheet: Sheet, option: str, given: str) -> str:
+    """The column that the user means: by name, else in any letter case, else by position (1, 2... or -1)."""
+    name = " ".join(given.split())
+    if name in sheet.names:
+        return name
+    if len(alike := named(sheet, [name.casefold()])) == 1:
+        return alike[0]
+    if re.fullmatch("-?[1-9][0-9]{0,5}", name) and abs(position := int(name)) <= len(sheet.names):
+        return sheet.names[position - 1 if position > 0 else position]
+    raise BadData(
+        f"{option} is {quoted(given)}, and there is no such column. Give one of {listed(sheet.names)}, "
+        "or a position: 1 is the first column and -1 the last."
+    )
+
+
+def typed(cells: pl.Series) -> pl.Series:
+    """Text exactly as it is, with null for a blank."""
+    return cells.set((cells.str.strip_chars() == "").fill_null(False), None)
+
+
+def labels_of(cells: pl.Series, monitor: Monitor) -> Labels:
+    """From one class name or blank for each row."""
+    cells = typed(cells)
+    counts: dict[str, int] = dict(cells.drop_nulls().alias("name").value_counts().iter_rows())
+    spelling = class_names(counts)
+    _refuse_measurements(cells, len(set(spelling.values())))
+    variants = defaultdict(list)
+    for name in sorted(spelling):
+        variants[spelling[name]].append(name)
+    if merged := [name for name, spellings in variants.items() if len(spellings) > 1]:
+        shown = listed(merged, lambda name: f"{quoted(name)} (from {listed(variants[name][:4])})")
+        monitor.note(f"Names that differ only by case or outer spaces are one class: {shown}.")
+    codes = cells.cast(pl.Enum(list(spelling))).to_physical().cast(pl.Int32).fill_null(UNLABELLED)
+    return Labels.of(list(spelling.values()), codes.to_numpy())
+
+
+def _refuse_measurements(cells: pl.Series, classes: int) -> None:
+    present = cells.drop_nulls()
+    fractions = present.str.contains(r"^\s*-?[0-9]*[.,][0-9]*[1-9]").sum()
+    continuous = classes > _MANY_CLASSES and 2 * fractions > len(present) and 4 * classes > len(present)
+    if continuous or classes > MAX_CLASSES:
+        raise BadData(
+            f"{quoted(cells.name)} has {classes:,} different values, such as {quoted(present[0])}, so it holds "
+            f"measurements or ids, not classes (at most {MAX_CLASSES:,}). Sort the values into classes, name "
+            "another label_column, or list this one in ignore_columns."
+        )
+
+
+def id_fault(sheet: Sheet, ids: pl.Series) -> str | None:
+    """Why these cells cannot be ids, if they cannot."""
+    if ids.has_nulls():
+        return f"is blank in {sheet.rows(ids.is_null())}. Fill it in"
+    if (long := ids.str.len_chars() > MAX_NAME_LENGTH).any():
+        return f"has over {MAX_NAME_LENGTH:,} characters in {sheet.rows(long)}. Shorten it"
+    if (repeated := ids.is_duplicated()).any():
+        first = ids.filter(repeated)[0]
+        return (
+            f"repeats {quoted(first)} in {sheet.rows(ids == first)}. If rows that share a value belong together, "
+            "such as one customer's, name the column as group_column instead"
+        )
+    return None
+
+
+def groups_of(cells: pl.Series) -> Ints:
+    """[rows] the first row with the same value. A blank is a group of its own."""
+    row, value = pl.col("row"), pl.col("value")
+    frame = pl.DataFrame({"value": typed(cells).str.strip_chars()}).with_row_index("row")
+    first = pl.when(value.is_null()).then(row).otherwise(row.min().over(value))
+    return frame.select(first).to_series().to_numpy().astype(np.int64)

@@ -1,0 +1,72 @@
+"""Named columns of text: what CSV, xlsx and Parquet files have in common."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from core.arrays import Ints, Mask
+from core.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_NAME_LENGTH, MAX_ROWS
+from core.data.quoting import listed, quoted, storable
+from core.errors import BadData
+from core.monitor import Monitor
+
+_CELLS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Sheet:
+    names: list[str]
+    """Distinct and not blank."""
+    lines: Ints
+    """[rows] where each row is in the user's file, counting from 1 as a spreadsheet does."""
+    read: Callable[[Sequence[int]], list[pl.Series]]
+    """The columns at these positions, as text. A blank cell is null or white space."""
+    decimal_comma: bool = False
+    """Whether 1,234 is a little over one."""
+    has_header: bool = True
+
+    def column(self, name: str) -> pl.Series:
+        return next(self.columns([name]))
+
+    def columns(self, names: Sequence[str]) -> Iterator[pl.Series]:
+        """Named columns, read a few at a time to bound memory."""
+        position = {name: index for index, name in enumerate(self.names)}
+        step = max(1, _CELLS_AT_ONCE // len(self.lines))
+        for start in range(0, len(names), step):
+            some = names[start : start + step]
+            yield from map(pl.Series.alias, self.read([position[name] for name in some]), some)
+
+    def rows(self, which: Mask | pl.Series) -> str:
+        """For a message: "rows 2, 5"."""
+        return row_numbers(self.lines[which.to_numpy() if isinstance(which, pl.Series) else which].tolist())
+
+
+def row_numbers(lines: Sequence[int]) -> str:
+    return f"{'row' if len(lines) == 1 else 'rows'} {listed(lines, str)}"
+
+
+def column_names(header: Sequence[str], monitor: Monitor) -> list[str]:
+    """Distinct names. A blank or repeated one is made from its position: column_1, column_2 and so on."""
+    names: dict[str, None] = {}
+    repeats = []
+    for position, cell in enumerate(header, 1):
+        name = " ".join(storable(cell).split())[:MAX_NAME_LENGTH] or f"column_{position}"
+        if name in names:
+            while name in names:
+                name = f"{name}_{position}"
+            repeats.append(name)
+        names[name] = None
+    if repeats:
+        monitor.note(f"Columns that repeat an earlier name are called {listed(repeats, quoted)}.")
+    return list(names)
+
+
+def check_size(rows: int, columns: int) -> None:
+    for count, limit, unit in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise BadData(f"The table has more than {limit:,} {unit}, which is the limit. Upload part of it.")

@@ -1,0 +1,121 @@
+"""From a sheet to a dataset."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from core.data.dataset import Dataset
+from core.data.inputs import Column, Packed, Table
+from core.data.quoting import counted, listed, quoted
+from core.data.readers import roles
+from core.data.readers.kinds import read_column
+from core.data.readers.sheet import Sheet
+from core.data.readers.spool import Spool
+from core.errors import BadData
+from core.monitor import Monitor
+from core.specs.dataset import ImportOptions
+
+_COLUMNS_SHARE = 0.4
+_MAX_COLUMN_NOTES = 10
+_SET_ASIDE = {
+    "id": "Not used as features, as they look like ids: {}. Such a column can be the id_column or the "
+    "group_column; one that was taken for an id by its name is a feature once it is renamed.",
+    "text": "Not used as features, as they look like ids or free text: {}.",
+    "doubtful dates": "Not used as features, as nothing shows whether their dates put the day or the month "
+    "first: {}. Write them like 2024-01-31 to use them.",
+}
+
+
+def read_table(sheet: Sheet, options: ImportOptions, scratch: Path, monitor: Monitor) -> Dataset:
+    def find(option: str, given: str | None) -> str | None:
+        return roles.find_column(sheet, option, given) if given else None
+
+    label, id_, group = (
+        find(option, getattr(options, option)) for option in ("label_column", "id_column", "group_column")
+    )
+    ignored = [find("ignore_columns", name) for name in options.ignore_columns]
+    if label and label in (id_, *ignored):
+        raise BadData(
+            f"{quoted(label)} is the label_column, so it cannot also be the id_column or be ignored."
+        )
+    taken = {label, id_, group, *ignored}
+
+    candidates = (
+        [label] if label else [name for name in roles.named(sheet, roles.LABEL_NAMES) if name not in taken]
+    )
+    labels = roles.labels_of(_label_cells(sheet, candidates, monitor), monitor)
+    ids = _ids(
+        sheet, id_, [name for name in roles.named(sheet, roles.ID_NAMES) if name not in taken], monitor
+    )
+    groups = roles.groups_of(sheet.column(group)) if group else None
+    if groups is not None:
+        monitor.note(f"{quoted(group)} puts the rows into {counted(len(np.unique(groups)), 'group')}.")
+    taken |= {*candidates, None if ids is None else ids.name}
+    table = _features(sheet, [name for name in sheet.names if name not in taken], scratch, monitor)
+    return Dataset.of(table, labels, None if ids is None else Packed.of(ids), groups)
+
+
+def _label_cells(sheet: Sheet, candidates: list[str], monitor: Monitor) -> pl.Series:
+    if not candidates:
+        monitor.note(
+            "No column is named label, class or target, so the dataset is unlabelled. If one holds labels, upload "
+            f"again with its name or position as label_column, for example {quoted(sheet.names[-1])} or -1."
+        )
+        return pl.Series([None] * len(sheet.lines), dtype=pl.String)
+    label, *others = candidates
+    monitor.note(f"Labels come from the column {quoted(label)}.")
+    if others:
+        monitor.note(
+            f"Not used, as they may hold labels too: {listed(others)}. Name a label_column to settle it."
+        )
+    return sheet.column(label)
+
+
+def _ids(sheet: Sheet, given: str | None, candidates: list[str], monitor: Monitor) -> pl.Series | None:
+    name = given or next(iter(candidates), None)
+    if name:
+        ids = roles.typed(sheet.column(name))
+        fault = roles.id_fault(sheet, ids)
+        if not fault:
+            monitor.note(f"Ids come from the column {quoted(name)}.")
+            return ids
+        if given:
+            raise BadData(f"Every row needs an id of its own, and the id_column {quoted(name)} {fault}.")
+        monitor.note(f"The column {quoted(name)} cannot give the ids, as it {fault}.")
+    monitor.note("Ids are the numbers of the data rows, from 0.")
+    return None
+
+
+def _features(sheet: Sheet, names: list[str], scratch: Path, monitor: Monitor) -> Table:
+    spool = Spool(scratch / "values")
+    columns: list[Column] = []
+    set_aside = defaultdict(list)
+    strays = []
+    for done, cells in enumerate(sheet.columns(names)):
+        monitor.progress(1 - _COLUMNS_SHARE * (1 - done / len(names)))
+        reading = read_column(cells, sheet.decimal_comma)
+        if reading.values is not None:
+            columns.append(reading.column)
+            spool.append(reading.values)
+        if reading.column.set_aside:
+            set_aside[reading.column.set_aside].append(cells.name)
+        elif reading.unread is not None:
+            strays.append(cells.name)
+            if len(strays) <= _MAX_COLUMN_NOTES:
+                monitor.note(
+                    f"{quoted(cells.name)} holds {reading.column.kind}s, so cells like "
+                    f"{quoted(cells[int(reading.unread.argmax())])} count as missing: {sheet.rows(reading.unread)}."
+                )
+    if more := strays[_MAX_COLUMN_NOTES:]:
+        monitor.note(f"Unreadable cells count as missing in {listed(more)} too.")
+    for reason, which in set_aside.items():
+        monitor.note(_SET_ASIDE[reason].format(listed(which)))
+    if not columns or (len(sheet.names) == 1 and set_aside):
+        raise BadData(
+            f"None of the columns ({listed(sheet.names)}) can be a feature. A table needs numbers, dates or "
+            "categories beside its labels and ids, separated by commas, semicolons or tabs."
+        )
+    # Column by column, which is also how features are fitted and encoded.
+    return Table(tuple(columns), spool.array(np.float64).reshape(len(columns), -1).T)

@@ -1,0 +1,87 @@
+"""Excel workbooks."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from core.data.limits import MAX_CELLS, MAX_WORKBOOK_BYTES
+from core.data.quoting import listed, quoted, shortened
+from core.data.readers.grid import Record, sheet_of
+from core.data.readers.sheet import Sheet, check_size
+from core.data.readers.zips import DAMAGE, open_zip
+from core.errors import BadData
+from core.monitor import Monitor
+from core.specs.dataset import ImportOptions
+
+
+def read_workbook(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor) -> Sheet:
+    try:
+        _check_extents(path)
+        book = fastexcel.read_excel(path.read_bytes())
+        name = _choose(book, options.sheet)
+        text = _cells(book, name)
+    except (fastexcel.FastExcelError, *DAMAGE) as error:
+        raise BadData(
+            f"The workbook is cut short or damaged ({shortened(error)}). Save and upload it again."
+        ) from error
+    if others := [other for other in book.sheet_names if other != name]:
+        monitor.note(f"Read the sheet {quoted(name)}. The option sheet chooses another: {listed(others)}.")
+    return sheet_of(_records(text, monitor), options, monitor, scratch)
+
+
+def _check_extents(path: Path) -> None:
+    """A sheet is loaded as one dense block, so a stray cell in a far corner would exhaust the memory."""
+    with open_zip(path, MAX_WORKBOOK_BYTES) as archive:
+        for name in archive.namelist():
+            if not name.startswith("xl/worksheets/"):
+                continue
+            with archive.open(name) as file:
+                extent = re.search(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"', file.read(4096))
+            if extent:
+                columns = sum((letter - ord("@")) * 26**place for place, letter in enumerate(extent[1][::-1]))
+                if columns * int(extent[2]) > MAX_CELLS:
+                    raise BadData(
+                        f"A sheet reaches to cell {(extent[1] + extent[2]).decode()}, past the limit of "
+                        f"{MAX_CELLS:,} cells. Delete the rows and columns beyond the table, or save it as CSV."
+                    )
+
+
+def _choose(book: fastexcel.ExcelReader, wanted: str | None) -> str:
+    """The sheet that the user named, else the first visible one with a table on it."""
+    names = book.sheet_names
+    if wanted:
+        if matches := [name for name in names if name.strip().casefold() == wanted.strip().casefold()]:
+            return matches[0]
+        raise BadData(f"The workbook has no sheet {quoted(wanted)}. Its sheets are {listed(names)}.")
+    if len(names) == 1:
+        return names[0]
+    for name in names:
+        sheet = book.load_sheet(name, header_row=None, dtypes="string")
+        if sheet.visible == "visible" and sheet.width > 1 and sheet.height > 1:
+            return name
+    raise BadData(f"No visible sheet holds a table. Name one of {listed(names)} with the option sheet.")
+
+
+def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
+    """Every cell as text."""
+    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    check_size(sheet.height, sheet.width)
+    shown = sheet.to_polars()
+    exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+
+    def unrounded(text: pl.Series, number: pl.Series) -> pl.Series:
+        # As text, a number comes with nine decimals at most.
+        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False) & number.is_finite()
+        return number.cast(pl.String).zip_with(rounded, text).fill_null("")
+
+    return pl.DataFrame(list(map(unrounded, shown, exact)))
+
+
+def _records(cells: pl.DataFrame, monitor: Monitor) -> Iterator[Record]:
+    for number, row in enumerate(cells.iter_rows(), 1):
+        if number % 4096 == 0:
+            monitor.progress(number / len(cells) / 2)
+        yield number, [cell.replace("\0", "\ufffd") for cell in row]
