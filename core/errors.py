@@ -1,5 +1,7 @@
 """Failures that are the user's to fix. They carry a code, and trying again would not help."""
 
+from collections.abc import Sequence
+
 
 class Failure(Exception):
     """The message names the cause and the cure."""
@@ -29,3 +31,9 @@ class BadSpec(Failure):
     def __init__(self, field: str, reason: str) -> None:
         super().__init__(f"{field}: {reason}")
         self.field, self.reason = field, reason
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """A short list for a message."""
+    listed = ", ".join(f"'{name}'" for name in names[:most])
+    return listed if len(names) <= most else f"{listed} and {len(names) - most} more"

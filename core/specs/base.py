@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
 
 
 def _storable(text: str) -> str:
@@ -13,7 +14,8 @@ def _storable(text: str) -> str:
 
 # The length bound also makes pydantic refuse lone surrogates, which no database takes.
 Text = Annotated[str, Field(max_length=1000), AfterValidator(_storable)]
-Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,64}$")]
+ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -24,14 +26,21 @@ class Spec(BaseModel):
         extra="forbid", allow_inf_nan=False, strict=True, frozen=True, use_attribute_docstrings=True
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_allowed_fields(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                context = {"field": repr(key)[1:-1][:100], "allowed": ", ".join(cls.model_fields)}
+                raise PydanticCustomError("unknown_field", "unknown field; allowed: {allowed}", context)
+        return data
+
     def replace(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)
 
     def with_defaults(self, **defaults: Any) -> Self:
         """Fill in those of `defaults` that are still None."""
-        return self.replace(
-            **{name: value for name, value in defaults.items() if getattr(self, name) is None}
-        )
+        return self.replace(**{name: value for name, value in defaults.items() if getattr(self, name) is None})
 
 
 class Record(BaseModel):

@@ -4,6 +4,7 @@ from typing import Literal
 
 from core.specs.base import Record, Spec, Text
 
+DatasetKind = Literal["images", "table"]
 ColumnKind = Literal["number", "category", "date"]
 
 SMALL_IMAGE = 32
@@ -29,7 +30,7 @@ class ImageShape(Record):
 class Layout(Record):
     """The form of the inputs. It never changes."""
 
-    kind: Literal["images", "table"]
+    kind: DatasetKind
     rows: int
     columns: dict[str, ColumnKind] | None = None
     """A table's feature columns, in order."""

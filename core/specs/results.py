@@ -1,6 +1,6 @@
 """What a run reports. Accuracies are fractions; a figure that cannot be computed is None."""
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from core.specs.base import Record
 
@@ -29,17 +29,44 @@ class Scores(Record):
     """What always answering the commonest test class would score."""
 
 
+class Spread(Record):
+    """Over seeds. `std` is the sample standard deviation, so it needs two."""
+
+    mean: float | None
+    std: float | None
+
+
 class Detection(Record):
     """How well the test rows of one class or cluster are found."""
 
-    label: str = Field(serialization_alias="class")
-    train_size: float
-    test_size: float
+    model_config = ConfigDict(validate_by_name=True)
+
+    label: str = Field(alias="class")
+    train_size: int
+    """Rows on the training side, whether or not a budget hid their label."""
+    test_size: int | float
     precision: float | None
     recall: float | None
     f1: float | None
     recall_interval: Interval | None
     """95% Wilson interval."""
+
+
+class ClusterMetrics(Detection):
+    cluster: int
+    confused_with: dict[str, int | float]
+    """The classes that its test rows were taken for, commonest first."""
+    examples: list[str]
+    """Ids of typical test rows, the misclassified ones first."""
+
+
+class Metrics(Scores):
+    accuracy_interval: Interval | None
+    train_coverage: float | None
+    test_coverage: float | None
+    per_class: list[Detection]
+    confusion: list[list[int]]
+    """[true class][predicted class], in the order of `per_class`."""
 
 
 class Tally(Record):
@@ -53,8 +80,8 @@ class Tally(Record):
 
 
 class ClassTally(Tally):
-    baseline_correct: int
-    confused_with: dict[str, int]
+    baseline_correct: int | None
+    confused_with: dict[str, int] = {}
 
 
 class ClusterTally(Tally):
@@ -83,8 +110,8 @@ class Environment(Record):
 class Evaluation(Record):
     classes: list[ClassTally]
     clusters: list[ClusterTally]
-    train_coverage: float
-    test_coverage: float
+    train_coverage: float | None
+    test_coverage: float | None
 
 
 class RunReport(Record):
@@ -93,6 +120,5 @@ class RunReport(Record):
     counts: Counts
     seconds: Seconds
     environment: Environment
-    notes: list[str]
     evaluation: Evaluation | None
-    """None when the run had nothing to test on."""
+    """None for a refit."""

@@ -55,13 +55,9 @@ class SplitSpec(Spec):
         policy = self._automatic(census) if self.policy == "auto" else self.policy
         for option, policies in _OPTIONS.items():
             if getattr(self, option) is not None and policy not in policies:
-                raise BadSpec(
-                    f"split.{option}", f"applies to {' and '.join(map(repr, policies))}, not to '{policy}'"
-                )
+                raise BadSpec(f"split.{option}", f"applies to {' and '.join(map(repr, policies))}, not to '{policy}'")
         if policy == "given" and not census.test_rows:
-            raise BadSpec(
-                "split.policy", "'given' needs labelled rows in the dataset's own test part; use 'auto'"
-            )
+            raise BadSpec("split.policy", "'given' needs labelled rows in the dataset's own test part; use 'auto'")
         if self.refit and not all_labels:
             raise BadSpec("split.refit", "a refit trains on every label, so it needs labels.policy 'all'")
         if self.folds and self.folds > census.labelled:

@@ -1,0 +1,46 @@
+"""What handlers ask for. They open their own short transactions, so a long poll holds no connection."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from celery import Celery
+from fastapi import BackgroundTasks, Depends, Request
+
+from core.data.folder import Folder
+from store import broker
+from store.database import Database
+from store.settings import Settings
+
+
+@dataclass(frozen=True)
+class Backend:
+    settings: Settings
+    database: Database
+    storage: Folder
+    celery: Celery
+
+
+async def _backend(request: Request) -> Backend:
+    return request.app.state.backend
+
+
+async def _owner(request: Request) -> str:
+    return request.state.owner
+
+
+Service = Annotated[Backend, Depends(_backend)]
+Owner = Annotated[str, Depends(_owner)]
+
+
+@dataclass
+class _Wake:
+    """Wakes workers once the response is sent, so a slow broker delays no request."""
+
+    service: Service
+    background: BackgroundTasks
+
+    def __call__(self, workers: int = 1) -> None:
+        self.background.add_task(broker.wake, self.service.celery, workers)
+
+
+Wake = Annotated[_Wake, Depends()]

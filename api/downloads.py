@@ -1,0 +1,34 @@
+"""Responses that are files. Their names come from ids, never from users' text."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Response
+
+from api.dependencies import Backend
+from core.data.prediction_table import predictions_csv
+from core.data.predictions import Predictions
+from store import datasets, files
+from store.lookup import finished_task
+from store.tables import TaskKind
+
+Format = Annotated[Literal["json", "csv"], Query()]
+
+
+def offers(media_type: str) -> dict[int | str, dict[str, Any]]:
+    return {200: {"content": {media_type: {}}}}
+
+
+def csv_file(content: bytes, name: str) -> Response:
+    return Response(
+        content, media_type="text/csv", headers={"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    )
+
+
+def predictions_file(service: Backend, id: str, kind: TaskKind) -> Response:
+    """The CSV of a run or a prediction."""
+    with service.database.read() as session:
+        task = finished_task(session, id, kind)
+        pinned = datasets.pin(session, task.dataset_id, task.label_version)
+    storage = service.storage
+    predictions = Predictions.load((storage / files.of_attempt(task)).path(files.PREDICTIONS))
+    return csv_file(predictions_csv(pinned.open(storage), predictions), task.id)

@@ -1,0 +1,126 @@
+"""Datasets: built in or uploaded."""
+
+import csv
+from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
+from typing import Annotated
+
+from fastapi import APIRouter, File, UploadFile
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from api.dependencies import Owner, Service, Wake
+from api.paging import Page, Paging
+from api.polling import Resource, Wait, settled, status
+from core.data.limits import MAX_UPLOAD_BYTES
+from core.errors import BadSpec
+from core.specs.base import Text
+from core.specs.builtin import BUILTINS
+from core.specs.dataset import ColumnKind, DatasetKind, ImageShape, ImportOptions
+from store import datasets
+from store.lookup import find
+from store.tables import DatasetRow, Task
+
+router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+
+class DatasetView(Resource):
+    """What the import finds is null until it succeeds."""
+
+    name: str
+    owner: str | None
+    """Null for a built-in dataset."""
+    created_at: datetime
+    notes: list[str]
+    """How the file was read, and what was skipped."""
+    kind: DatasetKind | None = None
+    rows: int | None = None
+    labelled: int | None = None
+    label_version: int | None = None
+    classes: dict[str, int] | None = None
+    columns: dict[str, ColumnKind] | None = None
+    """A table's feature columns."""
+    image: ImageShape | None = None
+
+
+class UploadForm(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    file: UploadFile
+    """CSV, TSV, xlsx, Parquet, .npz, or a zip of images."""
+    name: Text = ""
+    label_column: Text = ""
+    """By default a column named label, class or target."""
+    id_column: Text = ""
+    group_column: Text = ""
+    """Rows that share a value stay on one side of every split."""
+    ignore_columns: list[Text] = []
+    """Repeat the field, or separate the names with commas; put a name that holds one in double quotes."""
+    sheet: Text = ""
+
+    def options(self) -> ImportOptions:
+        lines = (line for value in self.ignore_columns for line in value.splitlines())
+        ignored = [name for row in csv.reader(lines, skipinitialspace=True) for name in row if name]
+        named = self.model_dump(include=set(ImportOptions.model_fields))
+        return ImportOptions(**{field: value for field, value in named.items() if value} | {"ignore_columns": ignored})
+
+
+def _view(session: Session, row: DatasetRow) -> DatasetView:
+    fields = {"id": row.id, "name": row.name, "owner": row.owner, "created_at": row.created_at}
+    if builtin := BUILTINS.get(row.id):
+        state = {"state": "succeeded", "error": None, "progress": 1, "notes": [f"Credit: {builtin.credit}."]}
+    else:
+        task = find(session, Task, row.id, "dataset", populate_existing=True)
+        state = status(task) | {"notes": task.notes}
+        if task.state != "succeeded":
+            return DatasetView(**fields, **state)
+        session.refresh(row)  # The import may have committed since the row was read.
+    found = datasets.summary(session, row.id)
+    return DatasetView(
+        **fields,
+        **state,
+        **dict(found.layout),
+        labelled=found.census.labelled,
+        classes=found.census.classes,
+        label_version=found.label_version,
+    )
+
+
+def show(session: Session, id: str) -> DatasetView:
+    return _view(session, find(session, DatasetRow, id, "dataset"))
+
+
+@router.post("", status_code=202, max_body_size=MAX_UPLOAD_BYTES)
+def upload_dataset(form: Annotated[UploadForm, File()], service: Service, owner: Owner, wake: Wake) -> DatasetView:
+    """Store a file and queue its import. Wait for it with `GET /v1/datasets/{id}?wait=60`."""
+    if not form.file.size:
+        raise BadSpec("file", "it is empty; upload a CSV, TSV, xlsx, Parquet or .npz file, or a zip of images")
+    filename = "".join(filter(str.isprintable, form.file.filename or ""))[-255:] or "upload"
+    upload = datasets.Upload(filename=filename, options=form.options())
+    id = datasets.upload(service.database, service.storage, form.file.file, upload, form.name or filename, owner)
+    wake()
+    with service.database.read() as session:
+        return show(session, id)
+
+
+@router.get("")
+def list_datasets(service: Service, paging: Paging) -> Page[DatasetView]:
+    with service.database.read() as session:
+
+        def show_all(rows: Sequence[DatasetRow]) -> list[DatasetView]:
+            return [_view(session, row) for row in rows]
+
+        return paging.by_id(session, select(DatasetRow), DatasetRow.id, show_all)
+
+
+@router.get("/{id}")
+async def get_dataset(id: str, service: Service, wait: Wait = 0) -> DatasetView:
+    return await settled(service.database, partial(show, id=id), wait)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_dataset(id: str, service: Service) -> None:
+    """Delete an upload with its labels, selections and predictions. Refused while jobs use it."""
+    datasets.remove(service.database, service.storage, id)

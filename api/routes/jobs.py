@@ -1,0 +1,162 @@
+"""Jobs: submitting, following and changing them."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, Body, Depends, Header, Response
+from fastapi.sse import EventSourceResponse
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from api import examples
+from api.dependencies import Owner, Service, Wake
+from api.paging import Page, Paging
+from api.polling import Error, Resource, Wait, settled, watch
+from core.specs.base import Record, Spec
+from core.specs.experiment import Seeds
+from core.specs.methods import AnySpec
+from core.specs.plan import Json
+from store import jobs, queue
+from store.lookup import NotFound, find
+from store.tables import Job, State, Task
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+
+class JobView(Resource):
+    name: str | None
+    owner: str
+    created_at: datetime
+    runs: dict[State, int]
+    """How many of its runs are in each state."""
+    spec: Json
+    """With every default on which its cells agree."""
+
+
+class DryRun(Record):
+    spec: Json
+    runs: int
+
+
+class MoreSeeds(Spec):
+    seeds: Seeds
+
+
+def _state(runs: Counter[State]) -> State:
+    if runs["queued"] == runs.total():
+        return "queued"
+    if runs["queued"] or runs["running"]:
+        return "running"
+    return "cancelled" if runs["cancelled"] else "failed" if runs["failed"] else "succeeded"
+
+
+def _show_all(session: Session, rows: Sequence[Job]) -> list[JobView]:
+    runs = {job.id: Counter[State](dict.fromkeys(get_args(State), 0)) for job in rows}
+    done = dict.fromkeys(runs, 0.0)
+    by_state = select(Task.job_id, Task.state, func.count(), func.sum(Task.progress)).group_by(Task.job_id, Task.state)
+    for id, state, count, progress in session.execute(by_state.where(Task.job_id.in_(runs))):
+        assert id
+        runs[id][state] = count
+        done[id] += count if state == "failed" else progress
+    return [
+        JobView(
+            **{name: getattr(job, name) for name in ("id", "name", "owner", "created_at", "spec")},
+            state=_state(runs[job.id]),
+            error=_error(session, job, runs[job.id]) if _state(runs[job.id]) == "failed" else None,
+            progress=done[job.id] / max(runs[job.id].total(), 1),
+            runs=runs[job.id],
+        )
+        for job in rows
+    ]
+
+
+def _error(session: Session, job: Job, runs: Counter[State]) -> Error | None:
+    first = session.scalar(select(Task).where(Task.job_id == job.id, Task.state == "failed").order_by(Task.id).limit(1))
+    share = f"{runs['failed']} of {runs.total()} runs failed. The first: " if runs.total() > 1 else ""
+    return Error(code=first.error_code, message=f"{share}{first.error_message}") if first else None
+
+
+def show(session: Session, id: str) -> JobView:
+    return _show_all(session, [find(session, Job, id, "job")])[0]
+
+
+@router.post("", status_code=202, responses={200: {"model": DryRun, "description": "A dry run"}})
+def submit_job(
+    spec: Annotated[AnySpec, Body(openapi_examples=examples.JOBS)],
+    service: Service,
+    owner: Owner,
+    wake: Wake,
+    response: Response,
+    dry_run: bool = False,
+    idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
+) -> JobView | DryRun:
+    """Queue one run per grid cell, seed and fold. With `dry_run`, only resolve the spec and count the runs."""
+    if dry_run:
+        response.status_code = 200
+        with service.database.read() as session:
+            return DryRun.model_validate(jobs.plan_job(session, spec))
+    id = jobs.submit(service.database, spec, owner, idempotency_key)
+    response.headers["Location"] = f"/v1/jobs/{id}"
+    with service.database.read() as session:
+        job = show(session, id)
+    wake(job.runs["queued"])
+    return job
+
+
+@router.get("")
+def list_jobs(service: Service, paging: Paging) -> Page[JobView]:
+    """Newest first."""
+    with service.database.read() as session:
+        return paging.by_id(session, select(Job), Job.id, partial(_show_all, session))
+
+
+@router.get("/{id}")
+async def get_job(id: str, service: Service, wait: Wait = 0) -> JobView:
+    return await settled(service.database, partial(show, id=id), wait)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_job(id: str, service: Service) -> None:
+    """Stop the job, and delete its results and models."""
+    jobs.remove(service.database, service.storage, id)
+
+
+@router.post("/{id}/cancel", status_code=202)
+def cancel_job(id: str, service: Service) -> JobView:
+    """Cancel the runs that have not finished. Finished ones keep their results."""
+    with service.database.write() as session:
+        queue.cancel(session, jobs.lock(session, id).id)
+        return show(session, id)
+
+
+@router.post("/{id}/retry", status_code=202)
+def retry_job(id: str, service: Service, wake: Wake) -> JobView:
+    """Queue the failed and cancelled runs again."""
+    with service.database.write() as session:
+        wake(len(queue.retry(session, jobs.lock(session, id).id)))
+        return show(session, id)
+
+
+@router.post("/{id}/seeds", status_code=202)
+def add_seeds(id: str, more: MoreSeeds, service: Service, wake: Wake) -> JobView:
+    """Add runs for the seeds that the job does not have yet."""
+    with service.database.write() as session:
+        jobs.add_seeds(session, id, more.seeds)
+        job = show(session, id)
+    wake(job.runs["queued"])
+    return job
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse)
+async def follow_job(job: Annotated[JobView, Depends(get_job)], service: Service) -> AsyncIterator[JobView]:
+    """Server-sent events: the job each time it changes. The stream ends on a final state, or on deletion."""
+    last = None
+    with suppress(NotFound):
+        async for view in watch(service.database, partial(show, id=job.id)):
+            if view != last:
+                yield view
+            last = view

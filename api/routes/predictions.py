@@ -1,0 +1,53 @@
+"""Predictions: a trained model applied to a dataset."""
+
+from functools import partial
+
+from fastapi import APIRouter, Response
+from sqlalchemy.orm import Session
+
+from api.dependencies import Owner, Service, Wake
+from api.downloads import offers, predictions_file
+from api.polling import Resource, Wait, settled, status
+from core.specs.results import Metrics
+from core.validation.metrics import metrics, remarks
+from store import predictions
+from store.lookup import find_task
+from store.predictions import PredictionSpec
+
+router = APIRouter(prefix="/predictions", tags=["predictions"])
+
+
+class PredictionView(Resource):
+    run: str
+    dataset: str
+    notes: list[str]
+    metrics: Metrics | None
+    """On the dataset's labelled rows, if it has any."""
+
+
+def _show(session: Session, id: str) -> PredictionView:
+    task = find_task(session, id, "prediction")
+    classes = predictions.tallies(session, id) if task.state == "succeeded" else []
+    figures = metrics(classes) if classes else None
+    notes = (remarks(figures, classes) if figures else []) + task.notes
+    return PredictionView(id=id, **status(task), **(task.spec or {}), notes=notes, metrics=figures)
+
+
+@router.post("", status_code=202)
+def submit_prediction(spec: PredictionSpec, service: Service, owner: Owner, wake: Wake) -> PredictionView:
+    """Apply a run's model to a dataset. Columns are matched by name."""
+    with service.database.write() as session:
+        view = _show(session, predictions.submit(session, spec, owner))
+    wake()
+    return view
+
+
+@router.get("/{id}")
+async def get_prediction(id: str, service: Service, wait: Wait = 0) -> PredictionView:
+    return await settled(service.database, partial(_show, id=id), wait)
+
+
+@router.get("/{id}/rows", response_class=Response, responses=offers("text/csv"))
+def get_prediction_rows(id: str, service: Service) -> Response:
+    """The same columns as a run's predictions."""
+    return predictions_file(service, id, "prediction")

@@ -1,0 +1,66 @@
+"""Selections: which unlabelled items to label next."""
+
+from functools import partial
+from typing import Annotated
+
+import polars as pl
+from fastapi import APIRouter, Body, Response
+from sqlalchemy.orm import Session
+
+from api.dependencies import Owner, Service, Wake
+from api.downloads import Format, csv_file, offers
+from api.polling import Resource, Wait, settled, status
+from core.data.csv_out import csv_bytes
+from core.specs.base import Record
+from core.specs.plan import Json
+from core.specs.selection import SelectionSpec
+from store import selections
+from store.lookup import find_task, require_success
+
+router = APIRouter(prefix="/selections", tags=["selections"])
+
+
+class SelectedItem(Record):
+    id: str
+    audit: bool
+    """Drawn at random, so that its label can test a model."""
+
+
+class SelectionView(Resource):
+    dataset: str
+    spec: Json
+    notes: list[str]
+    items: list[SelectedItem]
+    """Most useful first. Empty until it succeeds."""
+
+
+def _show(session: Session, id: str) -> SelectionView:
+    task = find_task(session, id, "selection")
+    items = selections.items(session, id) if task.state == "succeeded" else []
+    return SelectionView(id=id, **status(task), dataset=task.dataset_id, spec=task.spec, notes=task.notes, items=items)
+
+
+@router.post("", status_code=202)
+def submit_selection(
+    spec: Annotated[SelectionSpec, Body(examples=[{"dataset": "the id of an upload", "budget": 50}])],
+    service: Service,
+    owner: Owner,
+    wake: Wake,
+) -> SelectionView:
+    """Choose `budget` unlabelled items, taking the labels so far into account."""
+    with service.database.write() as session:
+        view = _show(session, selections.submit(session, spec, owner))
+    wake()
+    return view
+
+
+@router.get("/{id}", response_model=SelectionView, responses=offers("text/csv"))
+async def get_selection(id: str, service: Service, format: Format = "json", wait: Wait = 0) -> SelectionView | Response:
+    """The CSV has an empty `label` column: fill it in and post the file to the dataset's `/labels`."""
+    view = await settled(service.database, partial(_show, id=id), wait)
+    if format == "json":
+        return view
+    require_success("selection", id, view.state)
+    rows = [(item.id, None, item.audit) for item in view.items]
+    sheet = pl.DataFrame(rows, schema={"id": pl.String, "label": pl.String, "audit": pl.Boolean}, orient="row")
+    return csv_file(csv_bytes(sheet), id)

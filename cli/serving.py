@@ -1,0 +1,91 @@
+"""The commands that run the service."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from core.errors import Failure
+
+if TYPE_CHECKING:
+    from store.settings import Settings
+
+Host = Annotated[str, typer.Option(help="Address to listen on.")]
+Port = Annotated[int, typer.Option(min=1, max=65535, help="Port to listen on.")]
+
+
+def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the API and a worker together. By default on SQLite and local files."""
+    _listen(host, port, with_worker=True)
+
+
+def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+    """Run the API alone, for workers elsewhere."""
+    _listen(host, port, with_worker=False)
+
+
+def worker(device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto") -> None:
+    """Run a worker. Start one per GPU."""
+    from worker.app import run_worker
+
+    with _service() as settings:
+        run_worker(settings, device)
+
+
+def migrate() -> None:
+    """Bring the database up to date. `serve` and `api` do this when they start."""
+    from store import migrate as migration
+    from store.database import Database
+
+    with _service() as settings:
+        migration.migrate(Database(settings.database_url))
+    print("The database is up to date.")
+
+
+@contextmanager
+def _service() -> Iterator["Settings"]:
+    import structlog
+    from sqlalchemy.exc import OperationalError
+
+    from cli.settings import load_settings
+
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            structlog.processors.format_exc_info,
+            structlog.processors.LogfmtRenderer(key_order=["timestamp", "level", "event"], bool_as_flag=False),
+        ],
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
+    # Uvicorn raises the signal again once it has stopped; as an exception, it lets the worker hand back its run.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        yield load_settings()
+    except OperationalError as error:
+        raise Failure(f"The database cannot be opened. Check FEWLABEL_DATABASE_URL. ({error.orig})") from None
+
+
+def _listen(host: str, port: int, *, with_worker: bool) -> None:
+    import socket
+
+    import uvicorn
+
+    from api.app import create_app
+    from worker.app import embedded_worker
+
+    with _service() as settings:
+        app = create_app(settings)
+        try:
+            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            raise Failure(f"Cannot listen on {host}:{port}; try another --host or --port. ({error})") from None
+        token = "FEWLABEL_TOKEN" if settings.token else settings.token_file
+        print(f"fewlabel is at http://{host}:{port}/docs\nThe token is in {token}", flush=True)
+        # Without the time-out, an open event stream would block shutdown.
+        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
+        with listener, embedded_worker(settings) if with_worker else nullcontext():
+            uvicorn.Server(config).run([listener])

@@ -1,0 +1,35 @@
+"""Applying a trained model to another dataset."""
+
+import numpy as np
+
+from core.context import Context
+from core.data.dataset import Dataset
+from core.data.labels import Labels
+from core.data.predictions import ROLES, Predictions
+from core.errors import some
+from core.features.encoder import Source
+from core.model import Model
+from core.monitor import Monitor
+from core.specs.results import ClassTally
+from core.validation.tally import tally_classes
+
+
+def apply_model(model: Model, dataset: Dataset, source: Source, context: Context) -> Predictions:
+    """Rows with a label get the role `test`."""
+    roles = np.where(dataset.labels.labelled, ROLES.index("test"), ROLES.index("unlabelled"))
+    return Predictions(model.classes, model.predict(source, context), roles)
+
+
+def tally_predictions(labels: Labels, predictions: Predictions, monitor: Monitor) -> list[ClassTally]:
+    """Score the labelled rows, if there are any. Classes are matched by name, in any letter case."""
+    rows = np.flatnonzero(labels.labelled)
+    if len(rows) == 0:
+        return []
+    known = {name.casefold(): index for index, name in enumerate(predictions.classes)}
+    unknown = [name for name in labels.classes if name.casefold() not in known]
+    if unknown:
+        monitor.note(f"The model has no class {some(unknown)}, so those rows count as mistakes.")
+    known |= {name.casefold(): index for index, name in enumerate(unknown, len(predictions.classes))}
+    truth = np.array([known[name.casefold()] for name in labels.classes])[labels.y[rows]]
+    answers = predictions.scores[rows].argmax(1)
+    return tally_classes([*predictions.classes, *unknown], np.zeros(0, int), truth, answers, None)

@@ -1,0 +1,74 @@
+"""A trained model with its own preprocessing, and its file: a zip of JSON and safetensors."""
+
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import safetensors.numpy
+
+from core.arrays import Floats
+from core.context import Context
+from core.errors import BadData, Diverged
+from core.features.encoder import Encoder, Source
+from core.methods import Weights, method_named
+from core.specs.methods import MethodSpec, parse_spec
+from core.specs.plan import run_spec
+
+_FORMAT = 1
+_MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
+_BLOCK = 32_768
+
+
+@dataclass(frozen=True)
+class Model:
+    spec: MethodSpec
+    classes: tuple[str, ...]
+    encoder: Encoder
+    weights: Weights
+
+    def predict(self, source: Source, context: Context) -> Floats:
+        """float32 [rows, classes] scores for every row of `source`."""
+        method, rows = method_named(self.spec.method), len(source.inputs)
+        scores = np.empty((rows, len(self.classes)), np.float32)
+        for start in range(0, rows, _BLOCK):
+            block = np.arange(start, min(start + _BLOCK, rows))
+            x = self.encoder.encode(source, block, context)
+            scores[block] = method.predict(self.weights, self.spec, x, context.device)
+            context.monitor.progress((start + len(block)) / rows)
+        if not np.isfinite(scores).all():
+            raise Diverged("The model's scores are not finite. Look for extreme values, or lower the learning rate.")
+        return scores
+
+    def to_bytes(self) -> bytes:
+        manifest = {
+            "format": _FORMAT,
+            "classes": self.classes,
+            "spec": run_spec(self.spec),
+            "encoder": self.encoder.model_dump(),
+        }
+        weights = {name: np.asarray(array, order="C") for name, array in self.weights.items()}
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as archive:
+            # A bare ZipInfo has a fixed date, so the same model is the same file.
+            archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1, ensure_ascii=False))
+            archive.writestr(zipfile.ZipInfo(_WEIGHTS), safetensors.numpy.save(weights))
+        return file.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        try:
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                manifest = json.loads(archive.read(_MANIFEST))
+                weights = safetensors.numpy.load(archive.read(_WEIGHTS))
+            if manifest["format"] > _FORMAT:
+                raise BadData("This model comes from a newer fewlabel. Upgrade to use it.")
+            encoder = Encoder.model_validate(manifest["encoder"])
+            return cls(parse_spec(manifest["spec"]), tuple(manifest["classes"]), encoder, weights)
+        except (zipfile.BadZipFile, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
+            raise BadData(
+                f"This is not a whole fewlabel model: expected the zip of {_MANIFEST} and {_WEIGHTS} that "
+                "GET /v1/runs/{id}/model returns."
+            ) from error

@@ -1,0 +1,150 @@
+"""From counts to figures. Counts add up, so the same code scores one run or pools many."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from statistics import fmean, stdev
+
+from core.errors import some
+from core.specs.results import (
+    ClassTally,
+    ClusterMetrics,
+    ClusterTally,
+    Detection,
+    Interval,
+    Metrics,
+    Scores,
+    Spread,
+    Tally,
+)
+
+_Z = 1.959964
+_ENOUGH_TO_JUDGE = 5
+
+
+def wilson(hits: float, trials: float) -> Interval | None:
+    """The 95% Wilson score interval of a share."""
+    if not trials:
+        return None
+    centre = (hits + _Z**2 / 2) / (trials + _Z**2)
+    half = _Z * math.sqrt(hits * (trials - hits) / trials + _Z**2 / 4) / (trials + _Z**2)
+    return max(0.0, centre - half) if hits else 0.0, min(1.0, centre + half) if hits < trials else 1.0
+
+
+def _share(part: float, whole: float) -> float | None:
+    return part / whole if whole else None
+
+
+def _precision(tally: Tally) -> float | None:
+    return _share(tally.correct, tally.correct + tally.false_positives)
+
+
+def _recall(tally: Tally) -> float | None:
+    return _share(tally.correct, tally.test_size)
+
+
+def _f1(tally: Tally) -> float | None:
+    return _share(2 * tally.correct, tally.test_size + tally.correct + tally.false_positives)
+
+
+def scores(classes: Sequence[ClassTally]) -> Scores:
+    """Macro figures average over the classes that were tested or predicted, as scikit-learn's do."""
+    tested = [each for each in classes if each.test_size]
+    if not tested:
+        return Scores()
+    total = sum(each.test_size for each in tested)
+    seen = [each for each in classes if each.test_size or each.false_positives]
+    baseline = [(each.baseline_correct, each.test_size) for each in tested if each.baseline_correct is not None]
+    return Scores(
+        accuracy=sum(each.correct for each in tested) / total,
+        balanced_accuracy=fmean(each.correct / each.test_size for each in tested),
+        macro_precision=fmean(_precision(each) or 0 for each in seen),
+        macro_recall=fmean(_recall(each) or 0 for each in seen),
+        macro_f1=fmean(_f1(each) or 0 for each in seen),
+        baseline_accuracy=sum(correct for correct, _ in baseline) / total if baseline else None,
+        baseline_balanced_accuracy=fmean(correct / size for correct, size in baseline) if baseline else None,
+        majority_accuracy=max(each.test_size for each in tested) / total,
+    )
+
+
+def detection(tally: Tally, seeds: int = 1) -> Detection:
+    """`tally` may sum several seeds. They test the same rows again, so they do not narrow the interval."""
+    return Detection(
+        label=tally.label,
+        train_size=tally.train_size,
+        test_size=tally.test_size // seeds if tally.test_size % seeds == 0 else tally.test_size / seeds,
+        precision=_precision(tally),
+        recall=_recall(tally),
+        f1=_f1(tally),
+        recall_interval=wilson(tally.correct / seeds, tally.test_size / seeds),
+    )
+
+
+def metrics(
+    classes: Sequence[ClassTally], train_coverage: float | None = None, test_coverage: float | None = None
+) -> Metrics:
+    return Metrics(
+        **dict(scores(classes)),
+        accuracy_interval=wilson(sum(each.correct for each in classes), sum(each.test_size for each in classes)),
+        train_coverage=train_coverage,
+        test_coverage=test_coverage,
+        per_class=[detection(each) for each in classes],
+        confusion=[
+            [row.correct if row is column else row.confused_with.get(column.label, 0) for column in classes]
+            for row in classes
+        ],
+    )
+
+
+def cluster_metrics(tallies: Iterable[ClusterTally], seeds: int = 1) -> list[ClusterMetrics]:
+    """Pool the tallies of one or more runs by cluster. Weakest first, by the upper end of the recall interval."""
+    by_cluster: dict[int, list[ClusterTally]] = {}
+    for tally in tallies:
+        by_cluster.setdefault(tally.cluster, []).append(tally)
+    pooled = [_pool(runs, seeds) for runs in by_cluster.values()]
+    return sorted(pooled, key=lambda each: ((each.recall_interval or (2, 2))[::-1], each.cluster))
+
+
+def _pool(runs: list[ClusterTally], seeds: int) -> ClusterMetrics:
+    total = Tally(
+        label=runs[0].label,
+        train_size=round(fmean(run.train_size for run in runs)),
+        test_size=sum(run.test_size for run in runs),
+        correct=sum(run.correct for run in runs),
+        false_positives=sum(run.false_positives for run in runs),
+    )
+    mistakes = sum((Counter(run.confused_with) for run in runs), Counter[str]())
+    missed = [item for run in runs for item in run.examples[: run.test_size - run.correct]]
+    examples = dict.fromkeys(missed + [item for run in runs for item in run.examples])
+    return ClusterMetrics(
+        **dict(detection(total, seeds)),
+        cluster=runs[0].cluster,
+        confused_with={name: count / seeds if seeds > 1 else count for name, count in mistakes.most_common()},
+        examples=list(examples)[: max(len(run.examples) for run in runs)],
+    )
+
+
+def spread(values: Iterable[float | None]) -> Spread:
+    known = [value for value in values if value is not None]
+    return Spread(mean=fmean(known) if known else None, std=stdev(known) if len(known) > 1 else None)
+
+
+def remarks(figures: Scores, classes: Sequence[ClassTally]) -> list[str]:
+    """What a user should know before acting on these figures."""
+    if figures.accuracy is None:
+        return [
+            "There were no rows to test on, so accuracy is unknown. Label randomly drawn rows of every class, "
+            "such as a selection's audit items, and use a split other than 'none'. Rows that a policy chose, "
+            "and a class with a single row or group, only train."
+        ]
+    notes = []
+    rivals = {
+        "The labels-only baseline": figures.baseline_accuracy,
+        "Always answering the commonest class": figures.majority_accuracy,
+    }
+    for rival, accuracy in rivals.items():
+        if accuracy is not None and accuracy > figures.accuracy:
+            notes.append(f"{rival} does better: {accuracy:.1%} against {figures.accuracy:.1%}.")
+    if few := [each.label for each in classes if each.test_size < _ENOUGH_TO_JUDGE]:
+        notes.append(f"Too few test rows (under {_ENOUGH_TO_JUDGE}) to judge {some(few)}. Label more of them.")
+    return notes

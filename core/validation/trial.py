@@ -1,0 +1,109 @@
+"""What one run may see of a dataset, and how its predictions are judged against the rest."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core.arrays import Ints
+from core.context import Context
+from core.data.dataset import Dataset
+from core.data.labels import UNLABELLED
+from core.data.predictions import ROLES
+from core.errors import BadData, some
+from core.features.encoder import Encoder, Source
+from core.methods import Problem
+from core.methods.logistic import fit_logistic, predict_logistic
+from core.monitor import Monitor
+from core.specs.labels import LabelSpec
+from core.specs.results import Counts, Evaluation
+from core.validation.clusters import Clusters
+from core.validation.split import Split, digest
+from core.validation.tally import tally_classes, tally_clusters
+
+
+@dataclass(frozen=True)
+class Trial:
+    dataset: Dataset
+    source: Source
+    split: Split
+    visible: Ints
+    """The rows of the pool that keep their label."""
+
+    @cached_property
+    def known(self) -> Ints:
+        """The dataset's classes that have a visible label. A method knows of no others."""
+        return np.unique(self.dataset.labels.y[self.visible])
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(self.dataset.labels.classes[index] for index in self.known)
+
+    @cached_property
+    def labels_hash(self) -> str:
+        return digest(self.visible, np.searchsorted(self.known, self.dataset.labels.y[self.visible]))
+
+    @cached_property
+    def roles(self) -> Ints:
+        roles = np.full(len(self.dataset), ROLES.index("test"))
+        roles[self.split.pool] = ROLES.index("unlabelled")
+        roles[self.visible] = ROLES.index("labelled")
+        return roles
+
+    @property
+    def counts(self) -> Counts:
+        unlabelled = int((self.roles == ROLES.index("unlabelled")).sum())
+        return Counts(labelled=len(self.visible), unlabelled=unlabelled, test=len(self.split.test))
+
+    def check(self, monitor: Monitor) -> None:
+        """Refuse a trial that nothing can be learnt from, and note what limits this one."""
+        if len(self.known) < 2:
+            raise BadData(
+                f"The {len(self.visible)} training labels hold fewer than two classes. Label more rows, raise "
+                "labels.budget, or use labels.policy 'stratified'."
+            )
+        seen = set(self.classes)
+        if unseen := [name for name in self.dataset.labels.classes if name not in seen]:
+            monitor.note(f"No training label for {some(unseen)}, so the model never predicts that.")
+        if withheld := int((self.roles == ROLES.index("test")).sum()) - len(self.split.test):
+            monitor.note(f"{withheld} unlabelled rows share a group with test rows, so they did not train.")
+        groups = self.dataset.groups
+        if shared := int(np.isin(groups[self.split.test], groups[self.split.pool]).sum()):
+            monitor.note(
+                f"In the dataset's own split, {shared} test rows share a group with training rows or are copies "
+                "of them, which flatters accuracy. Split policy 'coverage' keeps groups together."
+            )
+
+    def problem(self, encoder: Encoder, spec: LabelSpec, context: Context) -> Problem:
+        """The pool's features and the visible labels: all that a method gets."""
+        labels, pool = self.dataset.labels, self.split.pool
+        shown = np.isin(pool, self.visible)
+        return Problem(
+            x=encoder.encode(self.source, pool, context),
+            y=np.where(shown, np.searchsorted(self.known, labels.y[pool]), UNLABELLED),
+            sampled=shown & ~labels.chosen[pool] & (spec.policy in ("all", "random")),
+            features=encoder.features,
+        )
+
+    def baseline(self, problem: Problem, encoder: Encoder, context: Context) -> Ints:
+        """The labels-only baseline's answers on the test rows. Cached: a grid's cells mostly share them."""
+        if len(self.split.test) == 0:
+            return np.zeros(0, int)
+
+        def answer() -> Ints:
+            x = encoder.encode(self.source, self.split.test, context)
+            return predict_logistic(fit_logistic(problem), x).argmax(1).astype(np.int16)
+
+        return self.source.cached(f"baseline-{encoder.features}-{self.split.digest()}-{self.labels_hash}", answer)
+
+    def evaluate(self, clusters: Clusters, answers: Ints, baseline: Ints) -> Evaluation:
+        """`answers` and `baseline` give each test row an index into `classes`."""
+        labels, test = self.dataset.labels, self.split.test
+        trained = np.unique(self.split.pool[labels.labelled[self.split.pool]])
+        predicted = self.known[answers]
+        return Evaluation(
+            classes=tally_classes(labels.classes, labels.y[trained], labels.y[test], predicted, self.known[baseline]),
+            clusters=tally_clusters(self.dataset, clusters, trained, test, predicted),
+            train_coverage=clusters.coverage(trained),
+            test_coverage=clusters.coverage(test),
+        )

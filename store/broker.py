@@ -1,0 +1,48 @@
+"""The Celery app. Its one message is an anonymous wake-up that carries no work."""
+
+import structlog
+from celery import Celery
+from kombu.exceptions import OperationalError
+
+WAKE = "fewlabel.wake"
+# Idle workers also wake themselves, so a large job needs no message per run.
+_MOST_WAKE_UPS = 16
+
+log = structlog.get_logger()
+
+
+def celery_app(broker_url: str) -> Celery:
+    in_process = broker_url.startswith("memory")
+    app = Celery("fewlabel", broker=broker_url, set_as_current=False)
+    app.conf.update(
+        task_default_queue="fewlabel",
+        accept_content=["json"],
+        task_ignore_result=True,
+        # Acknowledged early: a late ack would repeat long tasks at Redis's visibility time-out.
+        task_acks_late=False,
+        task_publish_retry=False,
+        worker_pool="threads",
+        worker_concurrency=1,
+        worker_disable_prefetch=not in_process,
+        # In process, a prefetch limit would leave the consumer asleep for two seconds at a time.
+        worker_prefetch_multiplier=0 if in_process else 1,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+        worker_redirect_stdouts=False,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_transport_options={"polling_interval": 0.05} if in_process else {"socket_connect_timeout": 1},
+    )
+    return app
+
+
+def wake(app: Celery, workers: int = 1) -> None:
+    """Call this after the commit. Best effort: a lost message costs a moment."""
+    options = {"socket_timeout": 1, "max_retries": 0}
+    try:
+        with app.connection_for_write(transport_options=options) as connection:
+            producer = app.amqp.Producer(connection, auto_declare=False)
+            for _ in range(min(workers, _MOST_WAKE_UPS)):
+                app.send_task(WAKE, producer=producer)
+    except (OperationalError, OSError) as error:
+        log.warning("broker unreachable; workers will find the work themselves", error=str(error))

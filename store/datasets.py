@@ -1,0 +1,160 @@
+"""Datasets and the versions of their labels."""
+
+import secrets
+import shutil
+from collections.abc import Mapping
+from typing import BinaryIO
+
+import numpy as np
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from core.data.dataset import FIRST_LABELS, Dataset
+from core.data.folder import Folder
+from core.errors import BadData, BadSpec, some
+from core.specs.base import Record
+from core.specs.builtin import BUILTINS
+from core.specs.dataset import Census, ImportOptions, Layout, Summary
+from store import files
+from store.database import Database
+from store.lookup import Conflict, NotFound, find
+from store.tables import OPEN, DatasetRow, Job, LabelVersion, SelectedItem, Task, new_id
+
+
+class Upload(Record):
+    """The spec of an import task."""
+
+    filename: str
+    options: ImportOptions
+
+
+class Pinned(Record):
+    """A dataset at one version of its labels: all that is needed to open it."""
+
+    id: str
+    folder: str
+    labels: str
+
+    def open(self, storage: Folder) -> Dataset:
+        return Dataset.load(storage / self.folder, self.labels)
+
+
+def register_builtins(session: Session) -> None:
+    """Their files appear when a worker first needs them."""
+    for id in BUILTINS.keys() - set(session.scalars(select(DatasetRow.id).where(DatasetRow.owner.is_(None)))):
+        session.add(DatasetRow(id=id, name=BUILTINS[id].name))
+        publish(session, id, f"{files.of_dataset(id)}/builtin", BUILTINS[id].summary)
+
+
+def upload(database: Database, storage: Folder, file: BinaryIO, upload: Upload, name: str, owner: str) -> str:
+    """Store a file and queue its import."""
+    id = new_id("ds")
+    task = Task(id=id, kind="import", owner=owner, dataset_id=id, spec=upload.model_dump())
+    try:
+        with (storage / files.of_task(task)).writing(files.UPLOAD) as path, path.open("wb") as stored:
+            shutil.copyfileobj(file, stored)
+        with database.write() as session:
+            session.add(DatasetRow(id=id, name=name, owner=owner))
+            session.flush()
+            session.add(task)
+    except BaseException:
+        (storage / files.of_dataset(id)).delete()
+        raise
+    return id
+
+
+def request_load(session: Session, id: str, owner: str) -> str:
+    """The id of a task that stores this built-in dataset's files."""
+    if id not in BUILTINS:
+        raise Conflict(f"The files of dataset '{id}' are missing from storage. Check FEWLABEL_STORAGE_URL.")
+    waiting = select(Task.id).where(Task.kind == "import", Task.dataset_id == id, Task.state.in_(OPEN))
+    if not (task := session.scalar(waiting)):
+        session.add(Task(id=(task := new_id("load")), kind="import", owner=owner, dataset_id=id))
+    return task
+
+
+def publish(session: Session, id: str, folder: str, summary: Summary) -> None:
+    dataset = session.get_one(DatasetRow, id)
+    dataset.folder, dataset.layout, dataset.label_version = folder, summary.layout.model_dump(), 1
+    session.add(LabelVersion(dataset_id=id, version=1, file=FIRST_LABELS, census=summary.census.model_dump()))
+
+
+def _version(session: Session, id: str, version: int | None) -> tuple[DatasetRow, LabelVersion]:
+    dataset = find(session, DatasetRow, id, "dataset")
+    if dataset.label_version is None:
+        if error := session.get_one(Task, id).error_message:
+            raise Conflict(f"The import of dataset '{id}' failed, so it cannot be used: {error}")
+        raise Conflict(f"Dataset '{id}' is still being imported. Wait with GET /v1/datasets/{id}?wait=60.")
+    labels = session.get(LabelVersion, (id, version or dataset.label_version))
+    if labels is None:
+        raise BadSpec("label_version", f"must be from 1 to {dataset.label_version}")
+    return dataset, labels
+
+
+def summary(session: Session, id: str, version: int | None = None) -> Summary:
+    """For checking a spec that names this dataset."""
+    try:
+        dataset, labels = _version(session, id, version)
+    except NotFound:
+        allowed = f"the id of an upload or one of {some(list(BUILTINS), len(BUILTINS))}"
+        raise BadSpec("dataset", f"there is no dataset '{id}'; use {allowed}") from None
+    layout, census = Layout.model_validate(dataset.layout), Census.model_validate(labels.census)
+    return Summary(layout=layout, census=census, label_version=labels.version)
+
+
+def pin(session: Session, id: str, version: int | None = None) -> Pinned:
+    dataset, labels = _version(session, id, version)
+    return Pinned(id=id, folder=dataset.folder, labels=labels.file)
+
+
+def hold(session: Session, id: str) -> None:
+    """Keep the dataset from being deleted until this transaction ends."""
+    find(session, DatasetRow, id, "dataset", with_for_update={"read": True, "key_share": True})
+
+
+def _lock_upload(session: Session, id: str, *, deleting: bool = False) -> DatasetRow:
+    dataset = find(session, DatasetRow, id, "dataset", with_for_update={"key_share": not deleting})
+    if dataset.owner is None:
+        raise Conflict(f"'{id}' is built in and cannot be changed. Upload a copy to change that instead.")
+    return dataset
+
+
+def relabel(
+    session: Session, storage: Folder, id: str, labels: Mapping[str, str | None], rename: Mapping[str, str]
+) -> None:
+    """Make the next label version from the newest. Earlier versions stay as they are."""
+    row = _lock_upload(session, id)
+    pinned = pin(session, id)
+    dataset = pinned.open(storage)
+    rows = {item: index for index, item in enumerate(dataset.ids.texts())} if labels else {}
+    if unknown := [item[:200] for item in labels if item not in rows]:
+        raise BadData(
+            f"The dataset has no item {some(unknown)}, so no label was changed. "
+            f"GET /v1/datasets/{id}/items lists the ids."
+        )
+
+    picked = np.zeros(len(dataset), bool)
+    by_policy = select(SelectedItem.row).join(Task).where(Task.dataset_id == id, ~SelectedItem.audit)
+    picked[list(session.scalars(by_policy))] = True
+    updated = dataset.labels.updated({rows[item]: label for item, label in labels.items()}, rename, picked)
+
+    assert row.label_version
+    row.label_version += 1
+    # A random name, because a transaction that fails leaves its file behind.
+    file = f"labels-{row.label_version}-{secrets.token_hex(4)}.npz"
+    with (storage / pinned.folder).writing(file) as path:
+        updated.save(path)
+    census = updated.census(dataset.in_test).model_dump()
+    session.add(LabelVersion(dataset_id=id, version=row.label_version, file=file, census=census))
+
+
+def remove(database: Database, storage: Folder, id: str) -> None:
+    """Delete a dataset with its labels, selections and predictions."""
+    with database.write() as session:
+        dataset = _lock_upload(session, id, deleting=True)
+        users = select(Job.id).where(Job.id.in_(select(Task.job_id).where(Task.dataset_id == id)))
+        if jobs := session.scalars(users.order_by(Job.id)).all():
+            raise Conflict(f"Jobs use this dataset: {some(jobs, 50)}. Delete them first.")
+        session.execute(delete(Task).where(Task.dataset_id == id))
+        session.delete(dataset)
+    (storage / files.of_dataset(id)).delete()

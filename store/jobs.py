@@ -1,0 +1,111 @@
+"""Jobs: a spec, its cells and their runs."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from functools import cache, partial
+
+from sqlalchemy import delete, func, insert, select
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from core.data.folder import Folder
+from core.specs.methods import MethodSpec, parse_spec
+from core.specs.plan import Cell, Plan, check_run_count, plan, run_spec
+from store import datasets, files
+from store.database import Database
+from store.lookup import Conflict, find
+from store.tables import CellRow, Job, Run, Task, new_id
+
+
+def plan_job(session: Session, spec: MethodSpec) -> Plan:
+    return plan(spec, cache(partial(datasets.summary, session)))
+
+
+def submit(database: Database, spec: MethodSpec, owner: str, idempotency_key: str | None = None) -> str:
+    """Write the job and all its runs in one transaction. A repeated key gives the first job again."""
+    request = hashlib.sha256(json.dumps(spec.model_dump(), sort_keys=True).encode()).hexdigest()
+
+    def earlier(session: Session) -> str | None:
+        same_key = select(Job).where(Job.owner == owner, Job.idempotency_key == idempotency_key)
+        job = session.scalar(same_key) if idempotency_key else None
+        if job and job.request_hash != request:
+            raise Conflict(f"This Idempotency-Key made job '{job.id}' from another spec. Use a new key.")
+        return job.id if job else None
+
+    with database.read() as session:
+        if id := earlier(session):
+            return id
+        planned = plan_job(session, spec)
+    job = Job(
+        id=new_id("job"),
+        name=spec.name,
+        owner=owner,
+        spec=planned.spec,
+        idempotency_key=idempotency_key,
+        request_hash=request,
+    )
+    try:
+        with database.write() as session:
+            for dataset in {cell.spec.dataset for cell in planned.cells}:
+                datasets.hold(session, dataset)
+            session.add(job)
+            cells = [
+                {"job_id": job.id, "cell": index, "params": cell.params, "spec": run_spec(cell.spec)}
+                for index, cell in enumerate(planned.cells)
+            ]
+            session.execute(insert(CellRow), cells)
+            _add_runs(session, job, planned.cells, spec.seeds, existing=0)
+    except IntegrityError:
+        # Another request with this key committed first.
+        with database.read() as session:
+            if id := earlier(session):
+                return id
+        raise
+    return job.id
+
+
+def lock(session: Session, id: str) -> Job:
+    """Changes to one job take turns."""
+    return find(session, Job, id, "job", with_for_update=True)
+
+
+def add_seeds(session: Session, id: str, seeds: Sequence[int]) -> None:
+    """Add runs for those of `seeds` that the job lacks. They use the label version that it started with."""
+    job = lock(session, id)
+    known = set(job.spec["seeds"])
+    if new := [seed for seed in seeds if seed not in known]:
+        rows = session.scalars(select(CellRow).where(CellRow.job_id == id).order_by(CellRow.cell))
+        cells = [Cell(row.params, parse_spec(row.spec)) for row in rows]
+        existing = session.scalars(select(func.count()).where(Run.job_id == id)).one()
+        check_run_count(existing + len(new) * sum(cell.folds for cell in cells), "seeds")
+        _add_runs(session, job, cells, new, existing)
+        job.spec = job.spec | {"seeds": job.spec["seeds"] + new}
+
+
+def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence[int], existing: int) -> None:
+    slots = [(index, slot) for index, cell in enumerate(cells) for slot in cell.slots(seeds, refit=not existing)]
+    # Seed by seed, so that a grid has a first figure for every cell early.
+    turn = {seed: position for position, seed in enumerate(seeds)}
+    slots.sort(key=lambda pair: turn[pair[1].seed])
+    tasks, runs = [], []
+    for number, (index, slot) in enumerate(slots, existing):
+        spec, both = (
+            cells[index].spec,
+            {"id": f"run_{job.id.removeprefix('job_')}_{number:04}", "job_id": job.id},
+        )
+        pinned = {"dataset_id": spec.dataset, "label_version": spec.label_version}
+        tasks.append(both | pinned | {"kind": "run", "owner": job.owner})
+        runs.append(both | {"cell": index, "kind": slot.kind, "seed": slot.seed, "fold": slot.fold})
+    session.execute(insert(Task), tasks)
+    session.execute(insert(Run), runs, execution_options={"render_nulls": True})
+
+
+def remove(database: Database, storage: Folder, id: str) -> None:
+    """Delete a job with its results and models. Its running runs lose their leases and stop."""
+    with database.write() as session:
+        lock(session, id)
+        # Tasks first: workers, too, lock a task before its run.
+        session.execute(delete(Task).where(Task.job_id == id))
+        session.execute(delete(Job).where(Job.id == id))
+    (storage / files.of_job(id)).delete()

@@ -1,0 +1,48 @@
+"""Predictions: a run's model applied to a dataset."""
+
+from sqlalchemy.orm import Session
+
+from core.errors import BadSpec
+from core.specs.base import Id, Spec
+from core.specs.dataset import Layout
+from core.specs.results import ClassTally
+from store import datasets
+from store.lookup import NotFound, finished_task
+from store.tables import PredictionScore, Task, new_id
+
+
+class PredictionSpec(Spec):
+    run: Id
+    """A run that succeeded, such as a job's `results.model`."""
+    dataset: Id
+
+
+def check_model(session: Session, run_id: str, layout: Layout) -> None:
+    """Refuse a run that has no model for this kind of data. Columns are matched when it is applied."""
+    try:
+        run = finished_task(session, run_id, "run")
+    except NotFound:
+        raise BadSpec("run", f"there is no run '{run_id}'; use `model` from a job's results") from None
+    trained_on = datasets.summary(session, run.dataset_id).layout.kind
+    if trained_on != layout.kind:
+        raise BadSpec("dataset", f"its kind is '{layout.kind}', and the model was trained on '{trained_on}'")
+
+
+def submit(session: Session, spec: PredictionSpec, owner: str) -> str:
+    summary = datasets.summary(session, spec.dataset)
+    check_model(session, spec.run, summary.layout)
+    datasets.hold(session, spec.dataset)
+    task = Task(id=new_id("pred"), kind="prediction", owner=owner, spec=spec.model_dump())
+    task.dataset_id, task.label_version = spec.dataset, summary.label_version
+    session.add(task)
+    return task.id
+
+
+def record(session: Session, id: str, classes: list[ClassTally]) -> None:
+    if classes:
+        session.add(PredictionScore(prediction_id=id, classes=[each.model_dump() for each in classes]))
+
+
+def tallies(session: Session, id: str) -> list[ClassTally]:
+    stored = session.get(PredictionScore, id)
+    return [ClassTally.model_validate(each) for each in stored.classes] if stored else []

@@ -1,0 +1,64 @@
+"""Writing a run's results, and reading them back as tallies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from core.specs.plan import Json
+from core.specs.results import ClassTally, ClusterTally, HistoryPoint, RunReport, Tally
+from core.validation.metrics import detection, scores
+from store.tables import ClassRow, ClusterRow, HistoryRow, Run
+
+
+def record(session: Session, run_id: str, report: RunReport) -> None:
+    values = report.model_dump(exclude={"evaluation"})
+    if evaluation := report.evaluation:
+        values |= dict(scores(evaluation.classes)) | evaluation.model_dump(exclude={"classes", "clusters"})
+        classes = [_row(run_id, each) | {"position": index} for index, each in enumerate(evaluation.classes)]
+        keep_batched = {"render_nulls": True}
+        session.execute(insert(ClassRow), classes, execution_options=keep_batched)
+        clusters = [_row(run_id, each) for each in evaluation.clusters]
+        session.execute(insert(ClusterRow), clusters, execution_options=keep_batched)
+    session.execute(update(Run).where(Run.id == run_id).values(values))
+
+
+def _row(run_id: str, tally: Tally) -> Json:
+    """The counts, and for people who read with SQL, the figures that follow from them."""
+    found = detection(tally)
+    low, high = found.recall_interval or (None, None)
+    figures = found.model_dump(include={"precision", "recall", "f1"})
+    return tally.model_dump() | figures | {"run_id": run_id, "recall_low": low, "recall_high": high}
+
+
+def extend_history(session: Session, run_id: str, points: Sequence[HistoryPoint]) -> None:
+    """A resumed run repeats the points since its checkpoint; they replace the earlier ones."""
+    if points:
+        session.execute(delete(HistoryRow).where(HistoryRow.run_id == run_id, HistoryRow.step >= points[0].step))
+        session.execute(insert(HistoryRow), [point.model_dump() | {"run_id": run_id} for point in points])
+
+
+def class_tallies(session: Session, run_ids: Sequence[str]) -> dict[str, list[ClassTally]]:
+    tallies = defaultdict(list)
+    for row in session.scalars(select(ClassRow).where(ClassRow.run_id.in_(run_ids)).order_by(ClassRow.position)):
+        tallies[row.run_id].append(ClassTally.model_validate(row))
+    return tallies
+
+
+def cluster_tallies(session: Session, run_ids: Sequence[str]) -> list[ClusterTally]:
+    rows = session.scalars(select(ClusterRow).where(ClusterRow.run_id.in_(run_ids)).order_by(ClusterRow.run_id))
+    return [ClusterTally.model_validate(row) for row in rows]
+
+
+def pooled_tallies(session: Session, job_id: str) -> dict[tuple[int, int], list[ClassTally]]:
+    """The class tallies of each cell and seed, summed over its finished folds."""
+    counts = ("train_size", "test_size", "correct", "false_positives", "baseline_correct")
+    keys = (Run.cell, Run.seed, ClassRow.position, ClassRow.label)
+    sums = [func.sum(getattr(ClassRow, name)).label(name) for name in counts]
+    pooled = defaultdict(list)
+    for row in session.execute(
+        select(*keys, *sums).join(Run).where(Run.job_id == job_id).group_by(*keys).order_by(*keys)
+    ):
+        pooled[row.cell, row.seed].append(ClassTally.model_validate(row._asdict()))
+    return pooled

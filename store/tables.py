@@ -1,0 +1,229 @@
+"""The tables. A change here needs a migration."""
+
+import secrets
+import time
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from core.specs.plan import Json, RunKind
+from store.clock import Timestamp, now
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+TaskKind = Literal["import", "selection", "prediction", "run"]
+OPEN: tuple[State, ...] = ("queued", "running")
+
+_Key = Annotated[str, mapped_column(primary_key=True)]
+_Number = Annotated[int, mapped_column(primary_key=True, autoincrement=False)]
+_Created = Annotated[datetime, mapped_column(default=now())]
+_Notes = Annotated[list[str], mapped_column(JSON, default=list)]
+_RunKey = Annotated[str, mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)]
+
+
+def new_id(prefix: str) -> str:
+    """Ids sort by the time they were made, so they double as paging cursors."""
+    return f"{prefix}_{time.time_ns() // 1000:013x}{secrets.token_hex(3)}"
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map = {
+        str: Text,
+        float: Double,
+        datetime: Timestamp,
+        Json: JSON(none_as_null=True),
+        Literal: Text,
+    }
+
+
+class DatasetRow(Base):
+    __tablename__ = "datasets"
+
+    id: Mapped[_Key]
+    name: Mapped[str]
+    owner: Mapped[str | None]
+    """None for a built-in dataset."""
+    created_at: Mapped[_Created]
+    folder: Mapped[str | None]
+    """Where its files are. Like `layout` and `label_version`, it is set when the import succeeds."""
+    layout: Mapped[Json | None]
+    label_version: Mapped[int | None]
+
+
+class LabelVersion(Base):
+    __tablename__ = "label_versions"
+
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True)
+    version: Mapped[_Number]
+    file: Mapped[str]
+    census: Mapped[Json]
+    created_at: Mapped[_Created]
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (UniqueConstraint("owner", "idempotency_key"),)
+
+    id: Mapped[_Key]
+    name: Mapped[str | None]
+    owner: Mapped[str]
+    spec: Mapped[Json]
+    idempotency_key: Mapped[str | None]
+    request_hash: Mapped[str]
+    created_at: Mapped[_Created]
+
+
+class CellRow(Base):
+    __tablename__ = "cells"
+
+    job_id: Mapped[str] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True)
+    cell: Mapped[_Number]
+    params: Mapped[Json]
+    spec: Mapped[Json]
+
+
+class Task(Base):
+    """One unit of work in the queue. It shares its id with the run, dataset, selection or prediction."""
+
+    __tablename__ = "tasks"
+    __table_args__ = (
+        Index(None, "state", "owner", "job_id", "id"),
+        Index(None, "job_id", "started_at"),
+        Index(None, "owner", "started_at"),
+    )
+
+    id: Mapped[_Key]
+    kind: Mapped[TaskKind]
+    owner: Mapped[str]
+    job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
+    label_version: Mapped[int | None]
+    spec: Mapped[Json | None]
+    """A run's spec is on its cell."""
+
+    state: Mapped[State] = mapped_column(default="queued")
+    attempt: Mapped[int] = mapped_column(default=0)
+    """Raised by every claim. It fences all of that worker's writes."""
+    losses: Mapped[int] = mapped_column(default=0)
+    worker: Mapped[str | None]
+    lease_until: Mapped[datetime | None]
+    progress: Mapped[float] = mapped_column(default=0)
+    checkpoint: Mapped[str | None]
+
+    notes: Mapped[_Notes]
+    error_code: Mapped[str | None]
+    error_message: Mapped[str | None]
+    created_at: Mapped[_Created]
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+
+class Run(Base):
+    """Everything below `fold` is set when the run succeeds."""
+
+    __tablename__ = "runs"
+    __table_args__ = (
+        ForeignKeyConstraint(["job_id", "cell"], ["cells.job_id", "cells.cell"], ondelete="CASCADE"),
+        Index(None, "job_id", "cell"),
+    )
+
+    id: Mapped[str] = mapped_column(ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True)
+    job_id: Mapped[str]
+    cell: Mapped[int]
+    kind: Mapped[RunKind]
+    seed: Mapped[int]
+    fold: Mapped[int | None]
+
+    accuracy: Mapped[float | None]
+    balanced_accuracy: Mapped[float | None]
+    macro_precision: Mapped[float | None]
+    macro_recall: Mapped[float | None]
+    macro_f1: Mapped[float | None]
+    baseline_accuracy: Mapped[float | None]
+    baseline_balanced_accuracy: Mapped[float | None]
+    majority_accuracy: Mapped[float | None]
+    train_coverage: Mapped[float | None]
+    test_coverage: Mapped[float | None]
+    split_hash: Mapped[str | None]
+    labels_hash: Mapped[str | None]
+    counts: Mapped[Json | None]
+    seconds: Mapped[Json | None]
+    environment: Mapped[Json | None]
+
+    task: Mapped[Task] = relationship(lazy="joined", innerjoin=True, viewonly=True)
+    grid_cell: Mapped[CellRow] = relationship(viewonly=True)
+
+
+class _Detections:
+    label: Mapped[str] = mapped_column("class")
+    train_size: Mapped[int]
+    test_size: Mapped[int]
+    correct: Mapped[int]
+    false_positives: Mapped[int]
+    precision: Mapped[float | None]
+    recall: Mapped[float | None]
+    f1: Mapped[float | None]
+    recall_low: Mapped[float | None]
+    recall_high: Mapped[float | None]
+    confused_with: Mapped[Json]
+
+
+class ClassRow(_Detections, Base):
+    __tablename__ = "class_metrics"
+
+    run_id: Mapped[_RunKey]
+    position: Mapped[_Number]
+    baseline_correct: Mapped[int | None]
+
+
+class ClusterRow(_Detections, Base):
+    __tablename__ = "cluster_metrics"
+
+    run_id: Mapped[_RunKey]
+    cluster: Mapped[_Number]
+    examples: Mapped[list[str]] = mapped_column(JSON)
+
+
+class HistoryRow(Base):
+    __tablename__ = "history"
+
+    run_id: Mapped[_RunKey]
+    step: Mapped[_Number]
+    epoch: Mapped[float]
+    values: Mapped[Json] = mapped_column("figures")
+
+
+class SelectedItem(Base):
+    __tablename__ = "selected_items"
+
+    selection_id: Mapped[str] = mapped_column(ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True)
+    position: Mapped[_Number]
+    row: Mapped[int] = mapped_column("row_index")
+    id: Mapped[str] = mapped_column("item_id")
+    audit: Mapped[bool]
+
+
+class PredictionScore(Base):
+    __tablename__ = "prediction_scores"
+
+    prediction_id: Mapped[str] = mapped_column(ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True)
+    classes: Mapped[list[Any]] = mapped_column(JSON)
+    """Class tallies, where the dataset has labels."""
+
+
+class Worker(Base):
+    __tablename__ = "workers"
+
+    id: Mapped[_Key]
+    environment: Mapped[Json]
+    started_at: Mapped[_Created]
+    seen_at: Mapped[_Created]

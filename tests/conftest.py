@@ -1,0 +1,56 @@
+"""Real services for the tests, each private and on loopback."""
+
+import os
+
+# Test processes run side by side; a thread pool in each would only make them wait for one another.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+for name in [name for name in os.environ if name.startswith("FEWLABEL_")]:
+    del os.environ[name]
+
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+from tests import servers  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with servers.postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def redis_url(tmp_path):
+    with servers.redis(tmp_path) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def settings_on_each_database(request, tmp_path):
+    from store.settings import Settings
+
+    url = {"database_url": request.getfixturevalue("postgres").new_database()} if request.param == "postgres" else {}
+    return Settings(home=tmp_path / "home", token="secret", **url)
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """A client of one `fewlabel serve`, shared by the tests that need work to be done."""
+    from tests.deployment import Deployment
+
+    with Deployment(tmp_path_factory.mktemp("serve")) as deployment:
+        yield deployment.listen("serve")
+
+
+@pytest.fixture
+def database(settings_on_each_database):
+    from store.database import Database
+    from store.migrate import migrate
+
+    database = Database(settings_on_each_database.database_url)
+    migrate(database)
+    yield database
+    database.engine.dispose()

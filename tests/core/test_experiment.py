@@ -1,0 +1,66 @@
+import io
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from core.data.builtin import load_builtin
+from core.data.folder import Folder
+from core.data.predictions import ROLES
+from core.errors import BadData
+from core.features import encoder
+from core.model import Model
+from core.monitor import Monitor
+from core.specs.builtin import BUILTINS
+from core.validation import clusters
+from tests.samples import blobs, digits, run
+
+
+@pytest.mark.parametrize("name", ["digits", "iris", "wine"])
+def test_the_api_describes_a_bundled_dataset_as_it_loads(name):
+    assert load_builtin(name, Path()).summary() == BUILTINS[name].summary
+
+
+def test_a_second_run_computes_no_features_and_no_clusters(tmp_path, monkeypatch):
+    fields = {"method": "supervised", "split": {"policy": "coverage"}}
+    fresh = run(digits(), seed=1, **fields)
+    run(digits(), seed=0, cache=Folder(tmp_path), **fields)
+    monkeypatch.delattr(encoder, "extract")
+    monkeypatch.delattr(clusters, "KMeans")
+    assert run(digits(), seed=1, cache=Folder(tmp_path), **fields).report.evaluation == fresh.report.evaluation
+
+
+def test_stratified_labels_are_equal_per_class_as_far_as_the_classes_allow():
+    dataset = blobs((50, 50, 4))
+    outcome = run(dataset, method="supervised", split={"policy": "none"}, labels={"policy": "stratified", "budget": 30})
+    assert np.bincount(dataset.labels.y[outcome.predictions.roles == ROLES.index("labelled")]).tolist() == [13, 13, 4]
+
+
+def test_the_baseline_is_logistic_regression_on_the_same_labels():
+    fields = {"split": {"policy": "holdout"}, "labels": {"policy": "random", "budget": 30}, "features": "hog"}
+    logistic = run(digits(), method="supervised", **fields).report.evaluation.classes
+    other = run(digits(), method="m2", epochs=1, **fields).report.evaluation.classes
+    assert [each.baseline_correct for each in other] == [each.correct for each in logistic]
+    assert [each.correct for each in other] != [each.correct for each in logistic]
+
+
+def test_labels_of_one_class_are_refused_with_a_cure():
+    dataset = blobs()
+    with pytest.raises(BadData, match="fewer than two classes"):
+        run(replace(dataset, in_test=dataset.labels.y > 0))
+
+
+def test_a_given_split_that_divides_a_group_gets_a_note():
+    monitor = Monitor()
+    run(blobs(groups=np.arange(120) // 2, in_test=np.arange(120) > 100), monitor=monitor, method="supervised")
+    assert any("1 test rows share a group" in note for note in monitor.notes)
+
+
+def test_a_model_is_json_and_safetensors_and_a_damaged_one_is_refused():
+    file = run(blobs(), method="supervised", split={"policy": "none"}).model_file
+    assert zipfile.ZipFile(io.BytesIO(file)).namelist() == ["model.json", "weights.safetensors"]
+    for damaged in (b"", file[:-40], file.replace(b"classes", b"clashes")):
+        with pytest.raises(BadData, match="not a whole fewlabel model"):
+            Model.from_bytes(damaged)

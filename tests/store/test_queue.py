@@ -1,0 +1,133 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from sqlalchemy import func, select
+from sqlalchemy.exc import OperationalError
+
+from core.specs.methods import parse_spec
+from store import datasets, jobs, queue
+from store.sweeper import Sweeper
+from store.tables import Job, Task
+
+EXPIRED = -1
+
+
+def submit(database, runs=1, owner="ann", key=None):
+    spec = parse_spec({"dataset": "digits", "seeds": list(range(runs))})
+    return jobs.submit(database, spec, owner, key)
+
+
+def do(database, step, *arguments):
+    with database.write() as session:
+        return step(session, *arguments)
+
+
+def claim(database, lease=60):
+    return do(database, queue.claim, "worker", lease)
+
+
+def row(database, task):
+    with database.read() as session:
+        return session.get(Task, task.id)
+
+
+def test_racing_workers_claim_each_task_once(database):
+    submit(database, 40), submit(database, 40, owner="bob")
+    with ThreadPoolExecutor(6) as workers:
+        claimed = list(workers.map(lambda _: list(iter(lambda: claim(database), None)), range(6)))
+    tasks = [task for share in claimed for task in share]
+    assert len(tasks) == len({task.id for task in tasks}) == 80
+    assert {task.attempt for task in tasks} == {1}
+
+
+def test_a_worker_that_lost_its_lease_cannot_write(database):
+    submit(database)
+    stale = claim(database, EXPIRED)
+    assert do(database, queue.sweep) == [stale.id]
+    current = claim(database)
+    writes = [
+        (queue.renew, 60, 0.5, "x"),
+        (queue.succeed, []),
+        (queue.fail, "a", "b"),
+        (queue.lose, "a"),
+        (queue.hand_back,),
+    ]
+    for write, *arguments in writes:
+        with pytest.raises(queue.LeaseLost):
+            do(database, write, stale, *arguments)
+    do(database, queue.succeed, current, [])
+    assert (row(database, current).state, current.attempt) == ("succeeded", 2)
+
+
+def test_a_renewed_lease_is_not_swept_and_its_checkpoint_reaches_the_next_attempt(database):
+    submit(database)
+    task = claim(database, EXPIRED)
+    do(database, queue.renew, task, 60, 0.4, "half-way")
+    assert do(database, queue.sweep) == []
+    do(database, queue.hand_back, task)
+    assert claim(database).checkpoint == "half-way"
+
+
+def test_three_losses_fail_a_run_but_hand_backs_are_free_and_retry_starts_afresh(database):
+    job = submit(database)
+    for _ in range(4):
+        do(database, queue.hand_back, claim(database))
+    for _ in range(3):
+        task = claim(database, EXPIRED)
+        do(database, queue.sweep)
+    assert (row(database, task).state, row(database, task).error_code, claim(database)) == ("failed", "lost", None)
+    do(database, queue.retry, job)
+    task = claim(database)
+    assert (task.attempt, task.losses, task.error_code) == (8, 0, None)
+
+
+def test_cancel_spares_finished_runs_and_fences_running_ones_even_after_a_retry(database):
+    job = submit(database, 3)
+    finished, running = claim(database), claim(database)
+    do(database, queue.succeed, finished, [])
+    assert len(do(database, queue.cancel, job)) == 2
+    assert claim(database) is None
+    assert finished.id not in do(database, queue.retry, job)
+    with pytest.raises(queue.LeaseLost):
+        do(database, queue.succeed, running, [])
+
+
+def test_short_work_goes_first_then_owners_and_their_jobs_take_turns(database):
+    grid, small = submit(database, 20), submit(database, 2)
+    assert claim(database).job_id == grid
+    colleague = submit(database, 2, owner="bob")
+    do(database, datasets.request_load, "iris", "ann")
+    assert [claim(database).job_id for _ in range(7)] == [None, colleague, small, colleague, grid, small, grid]
+
+
+def test_one_idempotency_key_sent_at_once_makes_one_job(database):
+    with ThreadPoolExecutor(8) as clients:
+        ids = set(clients.map(lambda _: submit(database, 3, key="once"), range(16)))
+    with database.read() as session:
+        counts = [session.scalar(select(func.count()).select_from(table)) for table in (Job, Task)]
+    assert (len(ids), counts) == (1, [1, 3])
+    assert submit(database, 3, owner="bob", key="once") not in ids
+
+
+def test_the_sweeper_waits_for_a_whole_lease_of_unbroken_contact(database, monkeypatch):
+    submit(database)
+    task, clock = claim(database, EXPIRED), [0]
+    sweeper = Sweeper(database, 10, lambda: clock[0])
+
+    def state_after(seconds):
+        for _ in range(seconds):
+            clock[0] += 1
+            sweeper.tick()
+        return row(database, task).state
+
+    def away():
+        raise OperationalError("", None, OSError())
+
+    assert state_after(9) == "running"
+    with monkeypatch.context() as outage:
+        outage.setattr(database, "read", away)
+        sweeper.tick()
+    assert state_after(9) == "running"
+    clock[0] += 60  # The sweeper's own process was frozen.
+    assert state_after(10) == "running"
+    assert state_after(1) == "queued"

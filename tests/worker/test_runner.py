@@ -1,0 +1,82 @@
+import sys
+import threading
+
+import pytest
+from sqlalchemy import select
+
+from core.specs.methods import parse_spec
+from store import files, jobs, queue
+from store.tables import Task
+from tests.servers import eventually
+from tests.worker import fake_trainer
+from tests.worker.fake_trainer import CRASHES, HANGS, IGNORES_STOP, REFUSES, WORKS
+from worker import attempt
+from worker.runner import Runner
+
+
+@pytest.fixture
+def runner(database, settings_on_each_database, monkeypatch):
+    monkeypatch.setattr(attempt, "_GRACE_SECONDS", 0.2)
+    settings = settings_on_each_database.model_copy(update={"lease_seconds": 1, "stall_seconds": 0.5})
+    runner = Runner(settings, [sys.executable, "-S", fake_trainer.__file__])
+    yield runner
+    runner.stop()
+
+
+def submit(database, *seeds):
+    return jobs.submit(database, parse_spec({"dataset": "digits", "seeds": list(seeds)}), "ann")
+
+
+def tasks(database):
+    with database.read() as session:
+        return session.scalars(select(Task).order_by(Task.id)).all()
+
+
+def in_progress(database, runner):
+    thread = threading.Thread(target=runner.drain)
+    thread.start()
+    eventually(lambda: tasks(database)[0].progress == 0.5)
+    return thread
+
+
+def test_bad_data_is_not_retried_and_the_trainer_stays_warm(database, runner):
+    submit(database, WORKS, REFUSES, 100)
+    runner.drain()
+    first, refused, last = tasks(database)
+    assert (refused.state, refused.error_code, refused.attempt) == ("failed", "bad_data", 1)
+    assert (first.state, last.state, first.notes) == ("succeeded", "succeeded", last.notes)
+
+
+@pytest.mark.parametrize(("seed", "cause"), [(CRASHES, "memory"), (HANGS, "no progress")])
+def test_a_trainer_that_dies_or_hangs_is_replaced_and_three_losses_fail_the_run(database, runner, seed, cause):
+    submit(database, seed, WORKS)
+    runner.drain()
+    lost, sibling = tasks(database)
+    assert (lost.state, lost.error_code, lost.attempt, sibling.state) == ("failed", "lost", 3, "succeeded")
+    assert cause in lost.error_message
+
+
+def test_a_cancel_ends_even_a_trainer_that_ignores_it(database, runner):
+    job = submit(database, IGNORES_STOP)
+    thread = in_progress(database, runner)
+    submit(database, WORKS)
+    with database.write() as session:
+        queue.cancel(session, job)
+    thread.join(30)
+    assert [task.state for task in tasks(database)] == ["cancelled", "succeeded"]
+
+
+def test_a_worker_that_shuts_down_hands_its_run_back_for_free(database, runner):
+    submit(database, IGNORES_STOP, WORKS)
+    in_progress(database, runner)
+    runner.stop()
+    assert [(task.state, task.losses) for task in tasks(database)] == [("queued", 0), ("queued", 0)]
+
+
+def test_what_a_trainer_writes_after_its_job_was_deleted_is_removed(database, runner, settings_on_each_database):
+    job, storage = submit(database, IGNORES_STOP), files.storage(settings_on_each_database)
+    thread = in_progress(database, runner)
+    (storage / files.of_attempt(tasks(database)[0])).root.mkdir(parents=True)
+    jobs.remove(database, storage / "elsewhere", job)
+    thread.join(30)
+    assert list(storage.path("jobs").iterdir()) == []

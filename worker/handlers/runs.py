@@ -1,0 +1,13 @@
+from core.experiment import run_experiment
+from core.specs.methods import parse_spec
+from store import files
+from worker.handlers.desk import Desk
+from worker.messages import Done
+
+
+def train(desk: Desk) -> Done:
+    outcome = run_experiment(parse_spec(desk.order.spec), desk.order.slot, desk.dataset, desk.source, desk.context)
+    with desk.output.writing(files.MODEL) as path:
+        path.write_bytes(outcome.model_file)
+    desk.save(outcome.predictions)
+    return Done(report=outcome.report)

@@ -1,0 +1,74 @@
+"""Between rows and messages: the order for a claimed task, the writing of its ending, and the clean-up."""
+
+import shutil
+
+from sqlalchemy.orm import Session
+
+from core.data.folder import Folder
+from core.specs.builtin import BUILTINS
+from core.specs.plan import Slot
+from store import datasets, files, predictions, queue, runs, selections
+from store.tables import DatasetRow, Job, Run, Task
+from worker.messages import Done, Dropped, Ending, Failed, Lost, Order
+
+
+def _is_upload(task: Task) -> bool:
+    return task.kind == "import" and task.dataset_id not in BUILTINS
+
+
+def order_for(session: Session, task: Task) -> Order:
+    run = session.get(Run, task.id)
+    guide = session.get(Task, task.spec["run"]) if task.spec and task.spec.get("run") else None
+    return Order(
+        kind=task.kind,
+        spec=run.grid_cell.spec if run else task.spec,
+        task_folder=files.of_task(task),
+        folder=files.of_attempt(task),
+        dataset=None if _is_upload(task) else datasets.pin(session, task.dataset_id, task.label_version),
+        slot=Slot(run.seed, run.fold, run.kind) if run else Slot(),
+        checkpoint=task.checkpoint,
+        model_folder=files.of_attempt(guide) if guide else None,
+    )
+
+
+def close(session: Session, task: Task, ending: Ending) -> None:
+    """The new state and the results commit together, or, with LeaseLost, not at all."""
+    match ending:
+        case Dropped():
+            queue.hand_back(session, task)
+        case Lost(cause=cause):
+            queue.lose(session, task, cause)
+        case Failed(code=code, message=message):
+            queue.fail(session, task, code, message)
+        case Done():
+            queue.succeed(session, task, ending.notes)
+            if ending.report:
+                runs.record(session, task.id, ending.report)
+            if ending.imported:
+                datasets.publish(session, task.dataset_id, files.of_attempt(task), ending.imported)
+            if ending.selected:
+                selections.record(session, task.id, ending.selected)
+            if ending.tallies:
+                predictions.record(session, task.id, ending.tallies)
+
+
+def tidy(session: Session, storage: Folder, task: Task) -> None:
+    """After an attempt, delete the files that no row points to."""
+    current = session.get(Task, task.id)
+    if current is None:
+        # Deleted while it ran, and the trainer may have written on since.
+        (storage / files.of_task(task)).delete()
+        if task.job_id and not session.get(Job, task.job_id):
+            (storage / files.of_job(task.job_id)).delete()
+        if not session.get(DatasetRow, task.dataset_id):
+            (storage / files.of_dataset(task.dataset_id)).delete()
+    elif current.state == "succeeded":
+        for path in set(storage.path(files.of_task(task)).glob("*")) - {storage.path(files.of_attempt(current))}:
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            else:
+                path.unlink(missing_ok=True)
+    elif current.state == "failed" and _is_upload(task):
+        (storage / files.of_dataset(task.dataset_id)).delete()
+    else:
+        (storage / files.of_attempt(task)).delete()

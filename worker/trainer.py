@@ -1,0 +1,72 @@
+"""The worker's handle on its trainer process."""
+
+import contextlib
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ValidationError
+
+from core.errors import Unavailable
+from store.settings import Settings
+from worker.messages import Event, Failed, Lost, Ready, parse_event
+
+
+def child_command(device: str) -> list[str]:
+    # -P: the working directory may have a `core` or `worker` folder of its own.
+    return [sys.executable, "-P", "-m", "worker.child", device]
+
+
+class Trainer:
+    """Started once and kept warm, since importing torch takes longer than many runs."""
+
+    def __init__(self, settings: Settings, command: Sequence[str]) -> None:
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        threading.Thread(target=self._listen, daemon=True).start()
+        self.send(settings)
+        match self.next_event(timeout=max(settings.stall_seconds, 120)):
+            case Ready(environment=environment):
+                self.environment = environment
+            case event:
+                self.kill()
+                raise Unavailable(event.message if isinstance(event, Failed) else "The trainer did not start.")
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, message: BaseModel) -> None:
+        """A dead trainer cannot listen; `next_event` reports its death."""
+        assert self._process.stdin
+        with contextlib.suppress(OSError, ValueError):
+            self._process.stdin.write(message.model_dump_json().encode() + b"\n")
+            self._process.stdin.flush()
+
+    def next_event(self, timeout: float) -> Event | None:
+        try:
+            return self._events.get(timeout=max(timeout, 0))
+        except queue.Empty:
+            return None
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        assert self._process.stdin
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        # A trainer that is killed in mid-sentence leaves half a line.
+        with self._process.stdout as lines, contextlib.suppress(ValidationError):
+            for line in lines:
+                self._events.put(parse_event(line))
+        self._process.kill()
+        status = self._process.wait()
+        killed = status == -signal.SIGKILL
+        how = "was killed, as happens when memory runs out" if killed else f"exited with status {status}"
+        self._events.put(Lost(cause=f"the trainer {how}"))
