@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from core.arrays import Array, Floats, Ints
 from core.features.scaling import Scaler
 from core.methods import Problem, Weights
+from core.methods.blocks import in_blocks
 
 _MAX_ITERATIONS = 200
 
@@ -39,5 +40,5 @@ def regress(scaler: Scaler, x: Array, y: Ints) -> Weights:
 
 
 def predict_logistic(weights: Weights, x: Array) -> Floats:
-    standard = Scaler(weights["mean"], weights["scale"])(x)
-    return softmax(standard @ weights["weight"].T + weights["bias"], axis=1)
+    scaler = Scaler(weights["mean"], weights["scale"])
+    return softmax(in_blocks(lambda block: scaler(block) @ weights["weight"].T, x) + weights["bias"], axis=1)

@@ -43,16 +43,14 @@ class _Tree:
 
 def learn(task: Task) -> Lesson:
     """Trees take turns to go without a fold, so the one forest also gives the held-out evidence."""
-    problem, turns = task.problem, len(task.folds) + 1
-    allowed = [*(np.setdiff1d(problem.labelled, fold) for fold in task.folds), problem.labelled]
-    trees = []
+    problem, allowed = task.problem, task.training_sets
+    trees, turns = [], len(allowed)
     for number in range(_TREES):
         task.progress(number / _TREES)
         rows = task.rng.permutation(allowed[number % turns])[:_ROWS_PER_TREE]
         trees.append(_Tree.grow(problem.x[rows], problem.y[rows], task.rng))
     held_out = [
-        evidence(_joined(trees[turn::turns], problem.classes), problem.x[fold])
-        for turn, fold in enumerate(task.folds)
+        evidence(_joined(trees[turn::turns], problem.classes), problem.x[fold]) for turn, fold in enumerate(task.folds)
     ]
     return Lesson(_joined(trees, problem.classes), held_out)
 

@@ -17,6 +17,7 @@ _MAX_KEPT_SCORES = 10_000_000
 # Scores spread at once. Wider is faster per column, until memory runs short.
 _SPREAD_VALUES = 2**23
 _LEAST_SCORE = 1e-3
+_NOTEWORTHY = 0.05
 
 
 def learn(task: Task) -> Lesson:
@@ -25,14 +26,14 @@ def learn(task: Task) -> Lesson:
     points, node = _distinct(in_blocks(embedding, problem.x))
     index = Index.build(points, task.rng)
     near = index.search(points, neighbours + 1, lambda done: task.progress(done / 2))
-    *rehearsed, scores = (
-        _scores(mass, nodes)
-        for mass, nodes in zip(
-            _spread(Graph.of(near), node, task),
-            [*(node[fold] for fold in task.folds), np.arange(len(points))],
-            strict=True,
+    masses = _spread(Graph.of(near), node, task)
+    held_out = [np.log(_scores(next(masses), node[fold]) + _LEAST_SCORE) for fold in task.folds]
+    scores = _scores(next(masses), np.arange(len(points)))
+    if (unreached := np.mean(~scores.any(1)[node])) >= _NOTEWORTHY:
+        task.note(
+            f"{unreached:.0%} of the training rows lie in groups that no label reaches through the graph. "
+            "A selection will find rows to label there."
         )
-    )
     most = min(_MAX_KEPT_POINTS, _MAX_KEPT_SCORES // problem.classes)
     kept = np.sort(task.rng.permutation(len(points))[:most])
     weights = embedding.weights() | {
@@ -43,7 +44,7 @@ def learn(task: Task) -> Lesson:
         "scores": scores[kept].astype(np.float16),
         "neighbours": np.array([neighbours]),
     }
-    return Lesson(weights, [np.log(held + _LEAST_SCORE) for held in rehearsed])
+    return Lesson(weights, held_out)
 
 
 def evidence(weights: Weights, x: Array) -> Floats:
@@ -51,9 +52,7 @@ def evidence(weights: Weights, x: Array) -> Floats:
     near = index.search(in_blocks(Embedding.of(weights), x), weights["neighbours"].item())
     share = affinity(near, weights["reach"][near.rows]).astype(float)
     share /= np.maximum(share.sum(1, keepdims=True), 1e-30)
-    scores = sum(
-        part[:, None] * weights["scores"][rows] for part, rows in zip(share.T, near.rows.T, strict=True)
-    )
+    scores = sum(part[:, None] * weights["scores"][rows] for part, rows in zip(share.T, near.rows.T, strict=True))
     return np.log(scores + _LEAST_SCORE)
 
 
@@ -69,7 +68,7 @@ def _spread(graph: Graph, node: Ints, task: Task) -> Iterator[Floats]:
     problem, nodes = task.problem, len(graph.adjacency)
     # A label need travel no further than to the next one.
     alpha = min(task.spec.alpha, 1 - 0.5 * len(np.unique(node[problem.labelled])) / nodes)
-    sources = [*(np.setdiff1d(problem.labelled, fold) for fold in task.folds), problem.labelled]
+    sources = task.training_sets
     together = max(1, _SPREAD_VALUES // (nodes * problem.classes))
     for start in range(0, len(sources), together):
         batch = sources[start : start + together]

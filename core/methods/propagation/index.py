@@ -50,17 +50,13 @@ class Index:
             centres = centres.scatter_reduce(0, owner, sample, "mean", include_self=False).round()
         return cls(points, centres.numpy(), _closest(everything, centres, 1)[:, 0].numpy())
 
-    def search(
-        self, queries: Floats, k: int, progress: Callable[[float], None] = lambda _: None
-    ) -> Neighbours:
+    def search(self, queries: Floats, k: int, progress: Callable[[float], None] = lambda _: None) -> Neighbours:
         """The k nearest points to each of float32 [Q, D]. An indexed point finds itself first."""
         points, asked, cells = torch.from_numpy(self.points), torch.from_numpy(queries), len(self.centres)
         probes = _closest(asked, torch.from_numpy(self.centres), min(_PROBES, cells)).numpy()
         members = _grouped(self.cell[:, None], cells)
         # Every query's own cell comes first: what it finds there rules out most of the other cells' points.
-        visits = [
-            *zip(members * 2, _grouped(probes[:, :1], cells) + _grouped(probes[:, 1:], cells), strict=True)
-        ]
+        visits = [*zip(members * 2, _grouped(probes[:, :1], cells) + _grouped(probes[:, 1:], cells), strict=True)]
         best = torch.full((len(asked), k), torch.inf)
         found = torch.zeros((len(asked), k), dtype=torch.int64)
         for done, (inside, visitors) in enumerate(visits):

@@ -20,6 +20,13 @@ class Task:
     rng: np.random.Generator
     progress: Callable[[float], None]
     """Takes the share of this learner's work that is done."""
+    note: Callable[[str], None]
+
+    @property
+    def training_sets(self) -> list[Ints]:
+        """The labelled rows without each fold in turn, and last all of them."""
+        labelled = self.problem.labelled
+        return [*(np.setdiff1d(labelled, fold) for fold in self.folds), labelled]
 
 
 @dataclass(frozen=True)

@@ -13,13 +13,12 @@ _LEAST_PROBABILITY = 1e-4
 
 
 def learn(task: Task) -> Lesson:
-    x, y, labelled = task.problem.x, task.problem.y, task.problem.labelled
-    scaler, held_out = Scaler.fit(x), []
-    for fold in task.folds:
-        rows = np.setdiff1d(labelled, fold)
-        held_out.append(evidence(regress(scaler, x[rows], y[rows]), x[fold]))
-        task.progress(len(held_out) / (len(task.folds) + 1))
-    return Lesson(regress(scaler, x[labelled], y[labelled]), held_out)
+    x, y, scaler = task.problem.x, task.problem.y, Scaler.fit(task.problem.x)
+    fits: list[Weights] = []
+    for rows in task.training_sets:
+        task.progress(len(fits) / (len(task.folds) + 1))
+        fits.append(regress(scaler, x[rows], y[rows]))
+    return Lesson(fits.pop(), [evidence(fit, x[fold]) for fit, fold in zip(fits, task.folds, strict=True)])
 
 
 def evidence(weights: Weights, x: Array) -> Floats:

@@ -13,9 +13,7 @@ from core.specs.methods.tsvm import TsvmSpec
 # The first is the default.
 MethodSpec = PropagationSpec | TsvmSpec | SssvadSpec | SupervisedSpec | M2Spec
 
-METHODS: dict[str, type[MethodSpec]] = {
-    model.model_fields["method"].default: model for model in get_args(MethodSpec)
-}
+METHODS: dict[str, type[MethodSpec]] = {model.model_fields["method"].default: model for model in get_args(MethodSpec)}
 
 
 def _with_method(value: Any) -> Any:
