@@ -26,7 +26,7 @@ class Pool:
         else:
             self.scaler = Scaler.fit(x)
             x = self.scaler(x)
-        self._x = torch.from_numpy(np.require(x, requirements="CW")).flatten(1).to(device)
+        self._x = torch.from_numpy(np.require(x, requirements=["C", "W"])).flatten(1).to(device)
 
     def __len__(self) -> int:
         return len(self._x)

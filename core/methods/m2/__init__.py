@@ -12,6 +12,8 @@ from core.methods.mlp import predict_mlp, weights_of
 from core.specs.methods.m2 import M2Spec
 from core.training.loop import fit
 
+__all__ = ["Run", "predict", "train", "train_pack"]
+
 
 def train_pack(runs: Sequence[Run], context: Context) -> list[Weights]:
     """Train `runs` as one batched model. The weights hold the classifier, the encoder and the decoder."""

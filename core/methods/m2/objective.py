@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from core.methods import Problem
+from core.methods.m2.class_prior import estimate_shares
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.label_sums import LABEL_SUMS
 from core.methods.m2.networks import Networks
 from core.methods.m2.priors import PRIORS
-from core.methods.m2.shares import estimate_shares
 from core.methods.mlp import cross_entropy
 from core.specs.methods.m2 import DIVERGENCE_TRAITS, M2Spec
 from core.training.noise import Noise

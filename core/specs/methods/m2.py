@@ -138,5 +138,5 @@ class M2Spec(NeuralSpec):
             "squash_latent": True,
             "class_shares": "estimated",
             "balance": 50.0,
-            "consistency": 10.0,
+            "consistency": 40.0,
         }
