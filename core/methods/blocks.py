@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from core.arrays import Array, Floats
+from core.arrays import Array
 
 
-def in_blocks(function: Callable[[Array], Floats], x: Array, rows: int = 2048) -> Floats:
+def in_blocks(function: Callable[[Array], Array], x: Array, rows: int = 2048) -> Array:
     """`function(x)`, for a function that treats each row by itself."""
     first = function(x[:rows])
     result = np.empty((len(x), *first.shape[1:]), first.dtype)

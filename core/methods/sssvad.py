@@ -1,6 +1,6 @@
 """SSSVaD, reconstructed: seeded clusters, each with its own feature weights, taught by label triplets."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Self
 
 import numpy as np
@@ -22,7 +22,7 @@ _BLOCK = 2048
 _SAMPLE = 5000
 _TRIPLETS_PER_LABEL = 20
 _MAX_TRIPLET_VALUES = 2**22
-# A class that is further away by a typical row's distance to its centre gets e^-this of the score.
+# The mean log-odds between a row's two nearest classes.
 _SHARPNESS = 5
 
 
@@ -39,6 +39,11 @@ class _Clusters:
         """[N, K]: d_j(x) = sum_l w_jl (x_l - c_jl)^2."""
         rows, weighted = flat(x).astype(float), self.weights * self.centres
         return np.square(rows) @ self.weights.T - 2 * rows @ weighted.T + np.vecdot(weighted, self.centres)
+
+    def class_distances(self, x: Array) -> Floats:
+        """[N, classes]: a class is as near as its nearest cluster."""
+        _, starts = np.unique(self.label, return_index=True)
+        return in_blocks(lambda block: np.minimum.reduceat(self.distances(block), starts, axis=1), x)
 
 
 @dataclass(frozen=True)
@@ -71,7 +76,8 @@ class _Triplets:
 
 def train(problem: Problem, spec: SssvadSpec, context: Context) -> Weights:
     rng = stream(context.seed, "sssvad")
-    variance = flat(problem.x[rng.permutation(len(problem.x))[:_SAMPLE]]).var(0, dtype=np.float64)
+    sample = flat(problem.x[rng.permutation(len(problem.x))[:_SAMPLE]])
+    variance = sample.var(0, dtype=np.float64)
     # A constant feature has no dispersion anywhere, and would draw all the weight.
     varies = variance >= 1e-6 * variance.max()
     unit = max(variance[varies].mean(), 1e-12)
@@ -85,21 +91,14 @@ def train(problem: Problem, spec: SssvadSpec, context: Context) -> Weights:
         centres, dispersion = _moments(problem.x, owner, clusters.centres)
         energy = (dispersion + spec.gamma * triplets.penalty(owner, clusters.weights)) / unit
         clusters = _Clusters(centres, softmax(np.where(varies, -energy / spec.delta, -np.inf), axis=1), label)
-    typical = np.vecdot(clusters.weights, dispersion)[owner].mean()
-    return {
-        "centres": clusters.centres,
-        "weights": clusters.weights,
-        "label": label,
-        "temperature": np.array([max(typical, 0.01 * unit) / _SHARPNESS]),
-    }
+    nearest, second = np.sort(clusters.class_distances(sample))[:, :2].T
+    temperature = max((second - nearest).mean(), 1e-6 * unit) / _SHARPNESS
+    return asdict(clusters) | {"temperature": np.array([temperature])}
 
 
 def predict(weights: Weights, spec: SssvadSpec, x: Array, device: torch.device) -> Floats:
-    """A class is as near as its nearest cluster."""
     clusters = _Clusters(weights["centres"], weights["weights"], weights["label"])
-    _, starts = np.unique(clusters.label, return_index=True)
-    nearest = in_blocks(lambda block: np.minimum.reduceat(clusters.distances(block), starts, axis=1), x)
-    return softmax(-nearest / weights["temperature"], axis=1)
+    return softmax(-clusters.class_distances(x) / weights["temperature"], axis=1)
 
 
 def _seeds(problem: Problem, most: int, rng: np.random.Generator) -> tuple[Floats, Ints]:

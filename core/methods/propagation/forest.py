@@ -1,5 +1,6 @@
 """Extremely randomised trees, for tables: they ignore irrelevant columns, which blur every distance."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Self
 
@@ -35,7 +36,9 @@ class _Tree:
             max_leaf_nodes=_MAX_LEAVES,
             random_state=np.random.RandomState(rng.bit_generator),
         )
-        with config_context(skip_parameter_validation=True):
+        with config_context(skip_parameter_validation=True), warnings.catch_warnings():
+            # Few labels per class look like regression to scikit-learn.
+            warnings.filterwarnings("ignore", "The number of unique classes")
             tree = learner.fit(x, y, check_input=False).tree_
         children = np.stack([tree.children_left, tree.children_right], axis=1)
         return cls(children, tree.feature, tree.threshold, learner.classes_[tree.value[:, 0].argmax(1)])

@@ -29,7 +29,7 @@ def learn(task: Task) -> Lesson:
     masses = _spread(Graph.of(near), node, task)
     held_out = [np.log(_scores(next(masses), node[fold]) + _LEAST_SCORE) for fold in task.folds]
     scores = _scores(next(masses), np.arange(len(points)))
-    if (unreached := np.mean(~scores.any(1)[node])) >= _NOTEWORTHY:
+    if (unreached := np.mean(scores.sum(1)[node] == 0)) >= _NOTEWORTHY:
         task.note(
             f"{unreached:.0%} of the training rows lie in groups that no label reaches through the graph. "
             "A selection will find rows to label there."

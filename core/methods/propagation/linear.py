@@ -13,11 +13,11 @@ _LEAST_PROBABILITY = 1e-4
 
 
 def learn(task: Task) -> Lesson:
-    x, y, scaler = task.problem.x, task.problem.y, Scaler.fit(task.problem.x)
+    x, scaler = task.problem.x, Scaler.fit(task.problem.x)
     fits: list[Weights] = []
     for rows in task.training_sets:
         task.progress(len(fits) / (len(task.folds) + 1))
-        fits.append(regress(scaler, x[rows], y[rows]))
+        fits.append(regress(task.problem, rows, scaler))
     return Lesson(fits.pop(), [evidence(fit, x[fold]) for fit, fold in zip(fits, task.folds, strict=True)])
 
 

@@ -27,7 +27,11 @@ def train(problem: Problem, spec: TsvmSpec, context: Context) -> Weights:
     if len(unlabelled) > _MAX_UNLABELLED:
         context.monitor.note(f"The TSVM used a random {_MAX_UNLABELLED:,} of the unlabelled rows.")
     rows = np.concatenate([problem.labelled, unlabelled[:_MAX_UNLABELLED]])
-    space, transform = (_nystroem if spec.kernel == "rbf" else _principal)(problem, unlabelled, spec.rank, rng)
+    if spec.kernel == "rbf":
+        landmarks = np.concatenate([rng.permutation(problem.labelled), unlabelled])
+        space, transform = _nystroem(RadialBasis.fit(problem.x, landmarks, spec.rank, rng))
+    else:
+        space, transform = _principal(problem.x[rng.permutation(rows)[:_SAMPLE]], spec.rank)
 
     def features(block: Ints) -> Floats:
         z = _basis(space, spec, problem.x[block]).astype(np.float32) @ transform
@@ -48,17 +52,15 @@ def _basis(space: Weights, spec: TsvmSpec, x: Array) -> Floats:
     return Projection(space["mean"], space["components"])(x)
 
 
-def _nystroem(problem: Problem, unlabelled: Ints, rank: int, rng: np.random.Generator) -> tuple[Weights, Floats]:
-    """A basis, and the matrix after which its dot products approximate the RBF kernel."""
-    basis = RadialBasis.fit(problem.x, np.concatenate([rng.permutation(problem.labelled), unlabelled]), rank, rng)
+def _nystroem(basis: RadialBasis) -> tuple[Weights, Floats]:
+    """The basis, and the matrix after which its dot products approximate the RBF kernel."""
     values, vectors = np.linalg.eigh(basis(basis.landmarks))
     kept = values > 1e-7 * values[-1]
     return basis.weights(), (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
 
 
-def _principal(problem: Problem, unlabelled: Ints, rank: int, rng: np.random.Generator) -> tuple[Weights, Floats]:
+def _principal(sample: Array, rank: int) -> tuple[Weights, Floats]:
     """Principal components, and the matrix that gives them a mean squared length of 1."""
-    sample = problem.x[np.sort(rng.permutation(len(problem.x))[:_SAMPLE])]
     projection = Projection.fit(sample, rank)
     length = float(np.linalg.norm(projection(sample).std(0))) or 1
     transform = np.eye(len(projection.components), dtype=np.float32) / length

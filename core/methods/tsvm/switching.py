@@ -29,7 +29,7 @@ def transduce(z: Floats, problem: Problem, spec: TsvmSpec, monitor: Monitor) -> 
     def objective(weight: float) -> Hinge:
         each = spec.c * weight * known / max(unknown, 1)
         hessian = np.eye(z.shape[1]) + spec.c * known_gram + each * unknown_gram
-        return Hinge(z, np.repeat(np.float32([spec.c, each]), [known, unknown]), np.linalg.inv(hessian))
+        return Hinge(z, np.repeat(np.array([spec.c, each], np.float32), [known, unknown]), np.linalg.inv(hessian))
 
     levels = _levels(spec.unlabelled_weight) if unknown else []
     rounds = _FIRST_FITS + len(levels)
@@ -41,7 +41,8 @@ def transduce(z: Floats, problem: Problem, spec: TsvmSpec, monitor: Monitor) -> 
         return w
 
     guesses, scores = signs[:, known:], outputs[:, known:]
-    positives = np.rint(_shares(problem, scores.argmax(0)) * unknown).astype(int)
+    # The labels' own shares are noisy if they are few, and meaningless if they were picked by class.
+    positives = np.bincount(scores.argmax(0), minlength=problem.classes)
     _switch(guesses, scores, positives)
     for level, weight in enumerate(levels, _FIRST_FITS):
         hinge = objective(weight)
@@ -58,13 +59,6 @@ def _levels(final: float) -> list[float]:
         return []
     below = math.ceil(math.log(final / _FIRST_WEIGHT, _GROWTH))
     return [*(_FIRST_WEIGHT * _GROWTH**level for level in range(below)), final]
-
-
-def _shares(problem: Problem, predicted: Ints) -> Floats:
-    counted = np.bincount(predicted, minlength=problem.classes) / len(predicted)
-    sampled = np.bincount(problem.y[problem.sampled], minlength=problem.classes)
-    counts = sampled + counted * len(problem.labelled)
-    return counts / counts.sum()
 
 
 def _switch(guesses: Floats, scores: Floats, positives: Ints) -> int:
