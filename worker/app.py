@@ -18,7 +18,11 @@ _ALONE = {"without_gossip": True, "without_mingle": True, "without_heartbeat": T
 @contextmanager
 def _running(settings: Settings, runner: Runner) -> Iterator[Celery]:
     app = celery_app(settings.broker_url)
-    app.task(name=WAKE, shared=False)(lambda: runner.drain())
+
+    def wake() -> None:
+        runner.drain()
+
+    app.task(wake, name=WAKE, shared=False)
     # Before Celery is ready: with the broker down it never is, and the work must go on.
     runner.start()
     try:

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, File, UploadFile
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -16,7 +15,7 @@ from api.paging import Page, Paging
 from api.polling import Resource, Wait, settled, status
 from core.data.limits import MAX_UPLOAD_BYTES
 from core.errors import BadSpec
-from core.specs.base import Text
+from core.specs.base import Spec, Text
 from core.specs.builtin import BUILTINS
 from core.specs.dataset import ColumnKind, DatasetKind, ImageShape, ImportOptions
 from store import datasets
@@ -45,9 +44,7 @@ class DatasetView(Resource):
     image: ImageShape | None = None
 
 
-class UploadForm(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
+class UploadForm(Spec):
     file: UploadFile
     """CSV, TSV, xlsx, Parquet, .npz, or a zip of images."""
     name: Text = ""

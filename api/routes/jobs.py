@@ -9,6 +9,7 @@ from typing import Annotated, get_args
 
 from fastapi import APIRouter, Body, Depends, Header, Response
 from fastapi.sse import EventSourceResponse
+from pydantic import RootModel
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -25,6 +26,10 @@ from store.lookup import NotFound, find
 from store.tables import Job, State, Task
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+
+class JobSpec(RootModel[AnySpec]):
+    """An experiment. Only `dataset` is required."""
 
 
 class JobView(Resource):
@@ -86,7 +91,7 @@ def show(session: Session, id: str) -> JobView:
 
 @router.post("", status_code=202, responses={200: {"model": DryRun, "description": "A dry run"}})
 def submit_job(
-    spec: Annotated[AnySpec, Body(openapi_examples=examples.JOBS)],
+    spec: Annotated[JobSpec, Body(openapi_examples=examples.JOBS)],
     service: Service,
     owner: Owner,
     wake: Wake,
@@ -98,8 +103,8 @@ def submit_job(
     if dry_run:
         response.status_code = 200
         with service.database.read() as session:
-            return DryRun.model_validate(jobs.plan_job(session, spec))
-    id = jobs.submit(service.database, spec, owner, idempotency_key)
+            return DryRun.model_validate(jobs.plan_job(session, spec.root))
+    id = jobs.submit(service.database, spec.root, owner, idempotency_key)
     response.headers["Location"] = f"/v1/jobs/{id}"
     with service.database.read() as session:
         job = show(session, id)

@@ -80,7 +80,18 @@ def test_a_wrong_spec_names_the_field_and_queues_nothing(client):
 
 
 _FIELDS = st.sampled_from(
-    [*sorted({name for spec in METHODS.values() for name in spec.model_fields}), "policy", "budget", "fraction", "folds", "test_size", "exclude_train", "labels.budget", "split.folds", "."]
+    [
+        *sorted({name for spec in METHODS.values() for name in spec.model_fields}),
+        "policy",
+        "budget",
+        "fraction",
+        "folds",
+        "test_size",
+        "exclude_train",
+        "labels.budget",
+        "split.folds",
+        ".",
+    ]
 )
 _WORDS = st.sampled_from([*METHODS, "iris", "digits", "random", "kfold", "paper", "pixels", "pearson", "\0", "\ud800"])
 _VALUES = st.recursive(
