@@ -11,7 +11,7 @@ from core.methods.propagation import forest, graph, kernel, linear
 from core.methods.propagation.blend import Trust, fit_blend
 from core.methods.propagation.folds import hold_out
 from core.methods.propagation.learner import Learner, Lesson, Task
-from core.methods.propagation.shares import share_shift
+from core.methods.shares import share_shift
 from core.seeds import stream
 from core.specs.methods.propagation import PropagationSpec
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 
 from core.methods import Problem
-from core.methods.propagation.shares import share_shift
+from core.methods.shares import share_shift
 
 
 def shift(sizes, labels, sampled):
