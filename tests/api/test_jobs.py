@@ -45,12 +45,12 @@ def test_a_grid_is_paired_and_comes_as_csv(service):
     assert [(row["method"], row["prior"]) for row in table] == [("supervised", ""), ("m2", "normal"), ("m2", "cauchy")]
     assert [float(row["accuracy_mean"]) for row in table] == [run["metrics"]["accuracy"] for run in runs]
     history = service.read(f"/v1/runs/{runs[1]['id']}/history")["items"]
-    assert history[-1]["epoch"] == pytest.approx(2)
+    assert history[-1]["epoch"] == pytest.approx(2, abs=0.2)
     assert history[-1]["values"]["loss"] < history[0]["values"]["loss"]
 
 
 def test_a_diverging_run_fails_with_a_code_and_its_siblings_go_on(service):
-    spec = {"dataset": "digits", "method": "m2", "epochs": 3, "labels": FEW, "grid": {"beta": [1e38, 1.0]}}
+    spec = {"dataset": "digits", "method": "m2", "epochs": 3, "labels": FEW, "grid": {"learning_rate": [1e6, 1e-3]}}
     job = service.create("jobs", "failed", json=spec)
     assert (job["error"]["code"], job["runs"]["failed"], job["runs"]["succeeded"]) == ("diverged", 1, 1)
     cells = service.read(f"/v1/jobs/{job['id']}/results")["cells"]

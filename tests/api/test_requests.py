@@ -3,6 +3,7 @@
 import json
 import re
 import stat
+from pathlib import Path
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -160,3 +161,10 @@ def test_readiness_fails_when_storage_is_gone(client):
     client.app.state.backend.storage.delete()
     assert "Storage" in problem(client.get("/readyz"), 503)
     assert client.get("/healthz").status_code == 200
+
+
+def test_the_example_files_resolve(client):
+    files = list((Path(__file__).parents[2] / "examples").glob("*.json"))
+    assert {
+        client.post("/v1/jobs?dry_run=true", content=file.read_bytes(), headers=JSON).status_code for file in files
+    } == {200}

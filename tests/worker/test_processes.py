@@ -35,16 +35,16 @@ def test_a_run_survives_its_workers_and_equals_an_undisturbed_one(tmp_path, data
         assert handed_back[:3] == ("queued", 1, 0)
 
         doomed = deployment.start("worker")
-        eventually(lambda: task().checkpoint != handed_back.checkpoint and task().progress > 0.3)
+        eventually(lambda: task().checkpoint != handed_back.checkpoint and task().progress > 0.6)
         doomed.kill()
-        first_point = "SELECT xmin::text FROM history WHERE step = (SELECT min(step) FROM history)"
-        written_by = sql.execute(first_point).fetchone()
-
+        doomed.wait()
+        # A run that started over would write its learning curve anew, a few points at a time.
+        curve = "SELECT count(*) FROM history"
+        lengths = [sql.execute(curve).fetchone()[0]]
         deployment.start("worker")
-        api.finish(f"/v1/jobs/{job}")
+        eventually(lambda: lengths.append(sql.execute(curve).fetchone()[0]) or task().state == "succeeded")
         assert task()[:3] == ("succeeded", 3, 1)
-        # A run that started over would have written its first point again.
-        assert sql.execute(first_point).fetchone() == written_by
+        assert len({length for length in lengths if length < 0.75 * lengths[0]}) <= 1
         (survivor,) = api.read(f"/v1/jobs/{job}/runs")["items"]
         stored = "SELECT count(*), sum(correct)::float / sum(test_size) FROM cluster_metrics WHERE run_id = %s"
         assert sql.execute(stored, [survivor["id"]]).fetchone() == (70, survivor["metrics"]["accuracy"])

@@ -1,0 +1,170 @@
+"""The accuracies in the docs, measured through a running server's HTTP API.
+
+    python benchmarks/accuracy.py DATA STUDY...
+
+DATA holds `uci/*.csv`, `caltech5.zip` and `cifar10-7k.npz`, and `torchvision/` for the study `imbalance`. The server is
+found as the command line finds it. Each study prints the rows of a Markdown table.
+"""
+
+import argparse
+import json
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from cli.client import Client, Json, succeeded
+
+ROOT = Path(__file__).parent.parent
+UCI = ("iris", "wine", "vehicle", "sonar", "ionosphere")
+SEEDS = [0, 1, 2]
+
+
+def example(name: str) -> Json:
+    return json.loads((ROOT / "examples" / f"{name}.json").read_text())
+
+
+def percent(figure: Json) -> str:
+    return f"{100 * figure['mean']:.2f}" + ("" if figure["std"] is None else f" ± {100 * figure['std']:.2f}")
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+class Bench:
+    def __init__(self, data: Path) -> None:
+        self.data, self.client = data, Client.from_settings()
+
+    def dataset(self, file: str | Path) -> Json:
+        """Uploaded once, so that its cached features serve later studies too."""
+        path = self.data / file
+        earlier = self.client.get("/v1/datasets", limit=1000)["items"]
+        usable = (each for each in earlier if each["name"] == path.name and each["state"] == "succeeded")
+        return next(usable, None) or self.client.upload(path, {})
+
+    def cells(self, spec: Json) -> list[Json]:
+        path = "/v1/jobs/" + self.client.request("POST", "/v1/jobs", json=spec).json()["id"]
+        succeeded(self.client.follow(path, spec["dataset"]))
+        return self.client.get(f"{path}/results")["cells"]
+
+    def report(self, title: str, spec: Json) -> None:
+        """Accuracy, balanced accuracy, the baseline's two, and the seconds that each of the first runs took."""
+        figures = ("accuracy", "balanced_accuracy", "baseline_accuracy", "baseline_balanced_accuracy")
+        for cell in self.cells(spec):
+            seconds = [round(sum(self.client.get(f"/v1/runs/{id}")["seconds"].values()), 1) for id in cell["runs"][:3]]
+            row(title, *cell["params"].values(), *(percent(cell[name]) for name in figures), seconds)
+
+    def six_sets(self) -> dict[str, tuple[Json, int]]:
+        """The sets of Han et al.: the spec fields that name each, and its number of classes."""
+        sets = {name: (self.dataset(f"uci/{name}.csv"), "auto") for name in UCI}
+        sets["Caltech"] = self.dataset("caltech5.zip"), "handcrafted"
+        return {
+            name: ({"dataset": dataset["id"], "features": features}, len(dataset["classes"]))
+            for name, (dataset, features) in sets.items()
+        }
+
+
+def on_own_features(spec: Json, fields: Json) -> Json:
+    """Clusters and label policies see what the learner sees, as in the paper."""
+    own = {"features": fields["features"]}
+    return spec | fields | {"clusters": own, "labels": spec.get("labels", {}) | own}
+
+
+def m2(bench: Bench) -> None:
+    for dataset in ("mnist", "fashion-mnist"):
+        bench.report(dataset, example("m2") | {"dataset": dataset})
+
+
+def m2_paper(bench: Bench) -> None:
+    bench.report("mnist", example("m2-paper-recipe"))
+
+
+def coverage(bench: Bench) -> None:
+    for cell in bench.cells(example("coverage")):
+        sides = (f"{cell[side]['mean']:.4f}" for side in ("train_coverage", "test_coverage"))
+        row(*cell["params"].values(), *sides, percent(cell["accuracy"]))
+
+
+def propagation(bench: Bench) -> None:
+    for dataset in ("mnist", "fashion-mnist"):
+        bench.report(dataset, example("propagation") | {"dataset": dataset})
+    cifar = {"dataset": bench.dataset("cifar10-7k.npz")["id"], "labels": {"budget": 40}}
+    bench.report("cifar10-7k", example("propagation") | cifar)
+
+
+def photos(bench: Bench) -> None:
+    spec = {"method": "supervised", "labels": {"policy": "stratified", "budget": 25}, "seeds": SEEDS}
+    bench.report("Caltech", spec | {"dataset": bench.dataset("caltech5.zip")["id"]})
+
+
+def tables(bench: Bench) -> None:
+    spec = {"labels": {"policy": "random"}, "seeds": list(range(10)), "grid": {"labels.fraction": [0.1, 0.2]}}
+    for name in UCI:
+        bench.report(name, spec | {"dataset": bench.dataset(f"uci/{name}.csv")["id"]})
+
+
+def imbalance(bench: Bench) -> None:
+    """MNIST with both parts thinned, so that class sizes fall geometrically from 20 to 1."""
+    from torchvision.datasets import MNIST
+
+    random, arrays = np.random.default_rng(0), {}
+    for part in ("train", "test"):
+        images = MNIST(bench.data / "torchvision", train=part == "train")
+        y = images.targets.numpy()
+        keep = random.random(len(y)) < 20.0 ** (-y / 9)
+        arrays |= {f"x_{part}": images.data.numpy()[keep], f"y_{part}": y[keep]}
+    with tempfile.TemporaryDirectory() as scratch:
+        np.savez(file := Path(scratch, "mnist-20-to-1.npz"), **arrays)
+        spec = {"dataset": bench.dataset(file)["id"], "labels": {"policy": "random", "budget": 200}}
+    bench.report("MNIST, 20 to 1", spec | {"seeds": list(range(10))})
+
+
+def policies(bench: Bench) -> None:
+    columns = {}
+    for name, (fields, classes) in bench.six_sets().items():
+        spec = on_own_features(example("label-policies"), fields)
+        spec["grid"][1]["labels.centres"] = [classes]
+        columns[name] = bench.cells(spec)
+    row("method", "policy", "centres", *columns, "UCI mean")
+    for cells in zip(*columns.values(), strict=True):
+        method, policy, *centres = cells[0]["params"].values()
+        mean = fmean(cell["accuracy"]["mean"] for cell in cells[: len(UCI)])
+        row(method, policy, "classes" if centres else "", *(percent(c["accuracy"]) for c in cells), f"{100 * mean:.2f}")
+
+
+def budgets(bench: Bench) -> None:
+    """Also draws docs/label-budgets.png."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 5), layout="constrained")
+    for axes, (name, (fields, _)) in zip(figure.subplots(2, 3).flat, bench.six_sets().items(), strict=True):
+        spec = on_own_features(example("label-budgets"), fields)
+        cells = bench.cells(spec)
+        for policy in spec["grid"]["labels.policy"]:
+            curve = [cell["accuracy"] for cell in cells if cell["params"]["labels.policy"] == policy]
+            row(name, policy, *map(percent, curve))
+            points = 100 * np.array([spec["grid"]["labels.fraction"], *zip(*(c.values() for c in curve), strict=True)])
+            axes.errorbar(*points, marker="o", markersize=4, capsize=2, label=policy)
+        axes.set_title(name)
+        axes.grid(alpha=0.3)
+    figure.axes[0].legend(loc="lower right")
+    figure.supxlabel("Labelled share of the training rows (%)")
+    figure.supylabel("TSVM accuracy (%)")
+    figure.savefig(ROOT / "docs" / "label-budgets.png", dpi=100)
+
+
+STUDIES: dict[str, Callable[[Bench], None]] = {
+    study.__name__: study
+    for study in (m2, m2_paper, coverage, propagation, photos, tables, imbalance, policies, budgets)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("studies", nargs="+", choices=STUDIES)
+    arguments = parser.parse_args()
+    for name in arguments.studies:
+        STUDIES[name](Bench(arguments.data))
