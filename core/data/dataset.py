@@ -55,15 +55,11 @@ class Dataset:
         )
 
     @classmethod
-    def from_arrays(
-        cls, x: Array, y: Ints, names: Sequence[str] | None = None, in_test: Mask | None = None
-    ) -> Self:
+    def from_arrays(cls, x: Array, y: Ints, names: Sequence[str] | None = None, in_test: Mask | None = None) -> Self:
         """A table from [N, D], or images from uint8 [N, H, W(, C)]. `y` indexes `names`; -1 is unlabelled."""
         inputs: Inputs
         if x.ndim == 2:
-            inputs = Table(
-                tuple(Column(name=f"x{i}", kind="number") for i in range(x.shape[1])), x.astype(float)
-            )
+            inputs = Table(tuple(Column(name=f"x{i}", kind="number") for i in range(x.shape[1])), x.astype(float))
         else:
             inputs = Pixels(x.reshape(*x.shape[:3], -1))
         names = names or [str(code) for code in range(y.max() + 1)]
@@ -86,8 +82,9 @@ class Dataset:
                 manifest = _Manifest(form="photos", channels=channels)
                 arrays = {"inputs": files.data, "input-offsets": files.offsets}
         arrays |= {"ids": self.ids.data, "id-offsets": self.ids.offsets}
-        for name, array in (arrays | {"groups": self.groups, "in-test": self.in_test}).items():
-            folder.save_array(name, array)
+        arrays |= {"groups": self.groups, "in-test": self.in_test}
+        for name, stored in arrays.items():
+            folder.save_array(name, stored)
         with folder.writing(FIRST_LABELS) as path:
             self.labels.save(path)
         # Last, so that its presence vouches for the rest.

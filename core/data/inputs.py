@@ -94,7 +94,7 @@ class Images(ABC):
         for start in range(0, len(self), size):
             rows = range(start, min(start + size, len(self)))
             drawn = [self.image(row).convert(mode).resize(box, Image.Resampling.BICUBIC) for row in rows]
-            yield np.stack(drawn).reshape(len(rows), canvas.height, canvas.width, canvas.channels)
+            yield np.array(drawn).reshape(len(rows), canvas.height, canvas.width, canvas.channels)
 
 
 @dataclass(frozen=True)

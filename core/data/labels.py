@@ -23,9 +23,7 @@ UNLABELLED = -1
 def natural_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
     """A sort key that puts "9" before "10"."""
     parts = re.split(r"([0-9]+)", name.casefold())
-    return [
-        (len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)
-    ], name
+    return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)], name
 
 
 def class_key(name: str) -> str:

@@ -36,9 +36,7 @@ class ColumnCoding(Record):
 
 def fit_columns(table: Table, rows: Ints) -> list[ColumnCoding]:
     values = np.asarray(table.values)
-    codings = [
-        _fit(column, values[:, i][rows]) for i, column in enumerate(table.columns) if not column.set_aside
-    ]
+    codings = [_fit(column, values[:, i][rows]) for i, column in enumerate(table.columns) if not column.set_aside]
     if not codings:
         raise BadData(
             "No column of this table is a feature; the dataset's notes say why. "
@@ -53,9 +51,7 @@ def _fit(column: Column, values: Floats) -> ColumnCoding:
     if column.kind == "category":
         codes, counts = np.unique(present.astype(int), return_counts=True)
         ranked = sorted(zip(-counts, (column.categories[code] for code in codes), strict=True))
-        kept = Column(
-            name=column.name, kind="category", categories=[name for _, name in ranked[:_MAX_CATEGORIES]]
-        )
+        kept = Column(name=column.name, kind="category", categories=[name for _, name in ranked[:_MAX_CATEGORIES]])
         return ColumnCoding(column=kept, flags_missing=flags_missing)
     if len(present) == 0 or present.min() == present.max() or (spread := present.std()) == 0:
         # Scale 0 silences a column that taught nothing, whatever it holds later.
@@ -141,9 +137,7 @@ def _quantities(trained: Column, found: Column, values: Floats) -> Floats:
 
 def _number(text: str) -> float:
     """NaN unless the text is a plain number."""
-    return (
-        float(text) if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text) else math.nan
-    )
+    return float(text) if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text) else math.nan
 
 
 def _swapped(days: float) -> int:

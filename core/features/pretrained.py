@@ -42,9 +42,7 @@ class Pretrained:
         """The function from uint8 [at most `batch`, side, side, 3] on `device` to float32 [N, D]."""
         network: Any = self.network()
         dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
-        mean, std = (
-            255 * torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std")
-        )
+        mean, std = (255 * torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std"))
         network.to(device, dtype, memory_format=torch.channels_last)
 
         def embed(images: Tensor) -> Tensor:

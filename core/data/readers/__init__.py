@@ -38,9 +38,7 @@ _OTHER_FORMATS = {
 }
 
 
-def read_upload(
-    path: Path, filename: str, options: ImportOptions, scratch: Path, monitor: Monitor
-) -> Dataset:
+def read_upload(path: Path, filename: str, options: ImportOptions, scratch: Path, monitor: Monitor) -> Dataset:
     """Read the file at `path`, which the user calls `filename`. Its content decides the format.
 
     The dataset maps files in `scratch`, an empty directory. Any fault in the file raises BadData.

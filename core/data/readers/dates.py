@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-_TIME = r"[T ]+([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])? ?(?:Z|UTC|[+-][0-9]{2}:?[0-9]{2})?$"
+_ZONE = r" ?(?:Z|UTC|[+-][0-9]{2}:?[0-9]{2})?$"
+_TIME = r"[T ]+([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])?" + _ZONE
 # Each shape of date with its readings. Two are day first and month first.
 _SHAPES = {
     r"\d{4}-\d\d?-\d\d?": ["%Y-%m-%d"],
@@ -45,9 +46,7 @@ def parse_dates(cells: pl.Series) -> Dates | None:
 
     def days(order: int) -> pl.Series:
         readings = (
-            pl.when(pl.first().str.contains(f"^{shape}$")).then(
-                pl.first().str.to_date(forms[order], strict=False)
-            )
+            pl.when(pl.first().str.contains(f"^{shape}$")).then(pl.first().str.to_date(forms[order], strict=False))
             for shape, forms in shapes.items()
         )
         return dates.to_frame().select(pl.coalesce(readings).cast(pl.Int32)).to_series()
@@ -57,9 +56,7 @@ def parse_dates(cells: pl.Series) -> Dates | None:
         return Dates(day_first + time)
     if month_first.null_count() < day_first.null_count():
         return Dates(month_first + time, day_first=False)
-    return Dates(
-        day_first + time, day_first=True, doubtful=month_first.null_count() == day_first.null_count()
-    )
+    return Dates(day_first + time, day_first=True, doubtful=month_first.null_count() == day_first.null_count())
 
 
 def _time_of_day(cells: pl.Series) -> pl.Series:
@@ -67,6 +64,4 @@ def _time_of_day(cells: pl.Series) -> pl.Series:
     hour, minute, second, half = cells.str.extract_groups(_TIME).struct.unnest()
     hours = hour.cast(pl.Float64)
     hours = (hours % 12 + 12 * (half.str.to_lowercase() == "pm").cast(pl.Float64)).fill_null(hours)
-    return ((hours * 60 + minute.cast(pl.Float64)) * 60 + second.cast(pl.Float64).fill_null(0)).fill_null(
-        0
-    ) / 86400
+    return ((hours * 60 + minute.cast(pl.Float64)) * 60 + second.cast(pl.Float64).fill_null(0)).fill_null(0) / 86400

@@ -55,9 +55,7 @@ def read_delimited(
     if separator != ",":
         monitor.note(f"Cells are separated by {_SEPARATORS[separator]}.")
     spaced = _is_spaced(head, separator)
-    sheet = sheet_of(
-        _records(chain(head, lines), separator, spaced), options, monitor, scratch, expect_header
-    )
+    sheet = sheet_of(_records(chain(head, lines), separator, spaced), options, monitor, scratch, expect_header)
     return replace(sheet, decimal_comma=uses_decimal_comma(sheet, separator == ";", monitor))
 
 
@@ -98,12 +96,13 @@ def _is_spaced(lines: list[str], separator: str) -> bool:
 
 
 def _records(lines: Iterator[str], separator: str, spaced: bool) -> Iterator[Record]:
-    last_line = ""
+    ended = True
 
     def watched() -> Iterator[str]:
-        nonlocal last_line
-        for last_line in lines:
-            yield last_line
+        nonlocal ended
+        for line in lines:
+            ended = line[-1] in "\r\n"
+            yield line
 
     number = 0
     widths: Counter[int] = Counter()
@@ -117,7 +116,7 @@ def _records(lines: Iterator[str], separator: str, spaced: bool) -> Iterator[Rec
             f"Row {number + 1} cannot be read ({error}). The file is cut short, or a double quote there is "
             'never closed. A quote inside a quoted cell is written twice: "5"" nail".'
         ) from error
-    if number > 2 and not last_line.endswith(("\n", "\r")):
+    if number > 2 and not ended:
         usual = widths.most_common(1)[0][0]
         if 1 < len(row) < usual and widths[len(row)] == 1:
             raise BadData(

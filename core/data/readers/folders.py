@@ -28,16 +28,12 @@ def read_folders(paths: Sequence[str], monitor: Monitor) -> Places:
     distinct = set(folders)
     wrapping = _shared_depth(distinct)
     depth = _split_depth(distinct)
-    part = {
-        each: name for each in distinct if depth is not None and (name := _name_at(each, depth)) in _PARTS
-    }
+    part = {each: name for each in distinct if depth is not None and (name := _name_at(each, depth)) in _PARTS}
     test = _test_names(set(part.values()), monitor)
 
     inner = {
         each: tuple(
-            name
-            for index, name in enumerate(each)
-            if index >= wrapping and not (index == depth and each in part)
+            name for index, name in enumerate(each) if index >= wrapping and not (index == depth and each in part)
         )
         for each in distinct
         if _UNLABELLED.isdisjoint(name.casefold() for name in each)
@@ -68,9 +64,7 @@ def _split_depth(distinct: set[Folders]) -> int | None:
 def _test_names(parts: set[str], monitor: Monitor) -> set[str]:
     test = (parts & _TEST or parts & _VALIDATION) if len(parts) > 1 else set()
     if test:
-        monitor.note(
-            f"The dataset's own test part is in {listed(sorted(test))}; all other images are for training."
-        )
+        monitor.note(f"The dataset's own test part is in {listed(sorted(test))}; all other images are for training.")
     return test
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from core.data.csv_out import restored
 from core.data.quoting import counted, quoted
-from core.data.readers.header import Row, filled, find_start, is_value
+from core.data.readers.header import Row, filled, find_start, gives_units, is_value
 from core.data.readers.roles import known_names
 from core.data.readers.sheet import Sheet, check_size, column_names, row_numbers
 from core.errors import BadData
@@ -67,10 +67,13 @@ def sheet_of(
     start, has_header = find_start([row for _, row in head], known_names(options), expect_header)
     if start:
         titles = row_numbers([line for line, _ in head[:start]])
-        monitor.note(f"Skipped as a title above the table: {titles} ({quoted(''.join(head[0][1]))}).")
+        monitor.note(f"Skipped as a title above the table: {titles} ({quoted(' '.join(head[0][1]).strip())}).")
     header = head[start][1] if has_header else []
     width = len(header) or max(len(row) for _, row in head[start:])
-    rest = _without_footer(chain(head[start + has_header :], records), header, odd)
+    head = head[start + has_header :]
+    if len(header) > 3 and len(head) > 2 and gives_units(head[0][1], [row for _, row in head[1:]]):
+        monitor.note(f"Skipped as a row of units: row {head.pop(0)[0]}.")
+    rest = _without_footer(chain(head, records), header, odd)
     body = _rectangular(rest, header, width, odd)
 
     blocks: list[Path | bytes] = []
@@ -86,12 +89,12 @@ def sheet_of(
         raise BadData("The file has a header and no rows below it. Add the data, and upload it again.")
     odd.report(monitor)
 
-    # A margin of empty columns is not part of the table. Without a header, an empty column keeps its place.
-    kept = sorted(used) if has_header else range(width)
+    # A margin of empty columns is not part of the table. Without a header, those on the left keep their place.
+    kept = sorted(used) if has_header else range(max(used) + 1)
     cells = restored(pl.Series(header or [""] * width, dtype=pl.String)).to_list()
     names = column_names([cells[index] for index in kept], monitor)
     if not has_header:
-        monitor.note(f"There is no header, so the {counted(width, 'column')} are named column_1 and so on.")
+        monitor.note(f"There is no header, so the {counted(len(kept), 'column')} are named column_1 and so on.")
 
     def read(positions: Sequence[int]) -> list[pl.Series]:
         wanted = [str(kept[position]) for position in positions]
@@ -129,7 +132,8 @@ def _without_footer(records: Iterator[Record], header: Row, odd: _Oddities) -> I
 
     def is_total(row: Row) -> bool:
         first, *others = (row[position].strip() for position in filled(row))
-        return bool(_TOTAL.fullmatch(first)) and bool(others) and all(map(is_value, others))
+        is_item = header[:1] == ["id"] and len(filled(row)) == len(header)
+        return bool(_TOTAL.fullmatch(first) and others) and all(map(is_value, others)) and not is_item
 
     # A row like those above it is data: ids with spaces and nothing beside them, or a class called "total".
     for is_footer in (is_remark, is_total, is_remark):
@@ -145,7 +149,7 @@ def _rectangular(records: Iterable[Record], header: Row, width: int, odd: _Oddit
             odd.headers.append(line)
         elif len(row) == width:
             yield line, row
-        elif row[0].startswith("# "):
+        elif row[0].startswith(("# ", "```")):
             odd.comments.append(line)
         elif len(row) < width:
             odd.short.append(line)

@@ -9,9 +9,7 @@ from core.data.cells import MISSING
 Row = list[str]
 
 # A number or a date, however it is punctuated.
-_VALUE = re.compile(
-    r"[-+(\u2212$\u20ac\u00a3]*\s?[.,]?\d[\d.,:/'\u2019\sTZ+-]*(?:[eE][-+]?\d+)?\s?[%)\u20ac]?"
-)
+_VALUE = re.compile(r"[-+(\u2212$\u20ac\u00a3]*\s?[.,]?\d[\d.,:/'\u2019\sTZ+-]*(?:[eE][-+]?\d+)?\s?[%)\u20ac]?")
 _YEARS = range(1900, 2101)
 
 
@@ -48,10 +46,14 @@ def find_start(rows: Sequence[Row], known: Collection[str], expect_header: bool)
     if _is_header(rows[start], rows[start + 1 :], expect_header):
         return start, True
     # With no header to mark the start, a sparse row is data unless it is plainly a title.
-    titles = (
-        filled(row) == [0] and not is_value(row[0]) and (0 in numeric or len(row) < length) for row in rows
-    )
+    titles = (filled(row) == [0] and not is_value(row[0]) and (0 in numeric or len(row) < length) for row in rows)
     return next((index for index, title in enumerate(titles) if not title), 0), False
+
+
+def gives_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row under a header has words, and no values, where the rows below it have values."""
+    worded = [position for position in filled(row) if not _is_missing(row[position])]
+    return not any(map(is_value, row)) and 2 * len(_numeric_columns(below).intersection(worded)) > len(worded)
 
 
 def _numeric_columns(rows: Sequence[Row]) -> set[int]:

@@ -40,15 +40,16 @@ def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
     cells = cells.str.strip_chars()
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() or numbers.is_nan().any():
+        if (cells.str.len_bytes() != cells.str.len_chars()).any():
+            # No-break spaces, full-width digits and split accents are the same to a reader.
+            cells = cells.str.normalize("NFKC")
         cells = cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
     if not (cells.str.contains(_CODE).any() and cells.str.contains("^[0-9]+$").all()):
         numbers = parse_numbers(cells, decimal_comma)
         if _mostly(numbers, cells):
             numbers = numbers.set((numbers.abs() > _LARGEST).fill_null(False), None)
             is_id = _ID_NAME.search(name) or _is_serial(numbers.drop_nulls().to_numpy(), name)
-            return _reading(
-                Column(name=name, kind="number", set_aside="id" if is_id else None), numbers, cells
-            )
+            return _reading(Column(name=name, kind="number", set_aside="id" if is_id else None), numbers, cells)
     if (dates := parse_dates(cells)) and _mostly(dates.days, cells):
         column = Column(
             name=name,
@@ -76,9 +77,7 @@ def _is_serial(values: Floats, name: str) -> bool:
     if len(values) < _FEW or (values != values.round()).any():
         return False
     steps = np.diff(np.sort(values))
-    return bool(
-        steps.all() and ((steps == 1).all() or (np.diff(values) > 0).all() or _SERIAL_NAME.search(name))
-    )
+    return bool(steps.all() and ((steps == 1).all() or (np.diff(values) > 0).all() or _SERIAL_NAME.search(name)))
 
 
 def _categories(cells: pl.Series) -> Reading:

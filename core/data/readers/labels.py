@@ -11,6 +11,8 @@ from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
 _ID_NAMES = (*roles.ID_NAMES, "item", "file", "filename", "path", "image")
+# Our own files have these columns beside the label.
+_NOT_LABELS = ("audit", "predicted", "confidence", "role")
 
 
 def read_label_file(data: bytes) -> dict[str, str | None]:
@@ -22,15 +24,13 @@ def read_label_file(data: bytes) -> dict[str, str | None]:
     sheet = read_delimited(io.BytesIO(data), ImportOptions(), Monitor(), expect_header=False)
     label = next(iter(roles.named(sheet, roles.LABEL_NAMES)), None)
     others = [name for name in (*roles.named(sheet, _ID_NAMES), *sheet.names) if name != label]
-    if label is None and len(sheet.names) == 2:
+    if label is None and len(sheet.names) == 2 and not roles.named(sheet, _NOT_LABELS):
         label = next(name for name in sheet.names if name != others[0])
     if label is None or not others:
         raise BadData(f"A label file needs the columns id and label, and this one has {listed(sheet.names)}.")
     ids, labels = map(roles.typed, sheet.columns([others[0], label]))
     if (nameless := ids.is_null() & labels.is_not_null()).any():
-        raise BadData(
-            f"There is a label with no id in {sheet.rows(nameless)}. Fill in the id, or remove the row."
-        )
+        raise BadData(f"There is a label with no id in {sheet.rows(nameless)}. Fill in the id, or remove the row.")
 
     found: dict[str, str | None] = {}
     for item, name in zip(ids.to_list(), labels.to_list(), strict=True):

@@ -132,15 +132,11 @@ def _other_columns(sheet: Sheet, files: str, options: ImportOptions) -> tuple[st
 def _one_image(index: _Index, cell: str, table: str) -> str | None:
     found = index.find(cell, table)
     if len(found) > 1:
-        raise BadData(
-            f"{quoted(table)} lists {quoted(cell)}, which fits {listed(found)}. Write the whole path."
-        )
+        raise BadData(f"{quoted(table)} lists {quoted(cell)}, which fits {listed(found)}. Write the whole path.")
     return found[0] if found else None
 
 
-def _merge(
-    found: dict[str, str | None], images: list[str | None], values: list[str | None], table: str
-) -> None:
+def _merge(found: dict[str, str | None], images: list[str | None], values: list[str | None], table: str) -> None:
     for image, value in zip(images, values, strict=True):
         if image is None:
             continue

@@ -46,12 +46,9 @@ def read_npz(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor
 
     xs = [_checked(f"x{part}", arrays[f"x{part}"]) for part in parts]
     if xs[0].shape[1:] != xs[-1].shape[1:]:
-        raise BadData(
-            f"x_train is {xs[0].shape} and x_test is {xs[1].shape}. Their rows need the same shape."
-        )
+        raise BadData(f"x_train is {xs[0].shape} and x_test is {xs[1].shape}. Their rows need the same shape.")
     names = [
-        _label_text(f"y{part}", arrays.get(f"y{part}"), len(x), monitor)
-        for part, x in zip(parts, xs, strict=True)
+        _label_text(f"y{part}", arrays.get(f"y{part}"), len(x), monitor) for part, x in zip(parts, xs, strict=True)
     ]
     labels = labels_of(pl.concat(names).alias("y"), monitor)
     in_test = np.repeat([part == "_test" and len(parts) == 2 for part in parts], [len(x) for x in xs])
@@ -68,18 +65,16 @@ def _unpacked(archive: zipfile.ZipFile, member: str, path: Path, monitor: Monito
     with _damage_refused(member):
         file = archive.open(member)
         old = np.lib.format.read_magic(file) == (1, 0)
-        shape, fortran, dtype = (
-            np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-        )(file)
+        shape, fortran, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
+            file
+        )
     if dtype.hasobject:
         raise BadData(
             f"{quoted(member)} holds Python objects, which need pickle, and pickles are never loaded. "
             "Save plain numbers or strings, for example y.astype(str), and images of one size."
         )
     if not shape or math.prod(shape) * dtype.itemsize <= 0:
-        raise BadData(
-            f"{quoted(member)} has the shape {shortened(shape)}, so it has no rows. Leave it out or fill it."
-        )
+        raise BadData(f"{quoted(member)} has the shape {shortened(shape)}, so it has no rows. Leave it out or fill it.")
     check_size(shape[0], 0)
     while True:
         monitor.progress(0)
@@ -122,9 +117,7 @@ def _label_text(name: str, y: Array | None, rows: int, monitor: Monitor) -> pl.S
         monitor.note(f"There is no array {name}, so the rows that it would label are unlabelled.")
         return pl.Series([None] * rows, dtype=pl.String)
     if len(y) != rows or y.dtype.kind not in "biufUS":
-        raise BadData(
-            f"{name} is {shortened(y.dtype)} with the shape {y.shape}. It needs {rows:,} numbers or strings."
-        )
+        raise BadData(f"{name} is {shortened(y.dtype)} with the shape {y.shape}. It needs {rows:,} numbers or strings.")
     if y.size != rows:
         if y.ndim > 2 or y.dtype.kind in "US" or not np.isin(y, (0, 1)).all() or (y.sum(1) > 1).any():
             raise BadData(f"{name} has the shape {y.shape}. Give each row one label, or -1 for none.")
@@ -177,9 +170,7 @@ def _pixels(xs: list[Array], scratch: Path, monitor: Monitor) -> Pixels:
     spool = Spool(scratch / "pixels")
     for block in _blocks(xs, monitor):
         colours = block[..., :3]
-        spool.append(
-            colours if scale is None else (colours.astype(np.float32) * scale).round().astype(np.uint8)
-        )
+        spool.append(colours if scale is None else (colours.astype(np.float32) * scale).round().astype(np.uint8))
     return Pixels(spool.array(np.uint8).reshape(-1, height, width, min(channels, 3)))
 
 
@@ -193,7 +184,5 @@ def _pixel_scale(xs: list[Array], monitor: Monitor) -> int | None:
             f"The images hold values from {low} to {high}. Save them as uint8, or as numbers from 0 to 1. "
             "Anything that is not an image goes in as a table: x.reshape(len(x), -1)."
         )
-    monitor.note(
-        f"The images are not uint8; their values were read as running from 0 to {1 if high <= 1 else 255}."
-    )
+    monitor.note(f"The images are not uint8; their values were read as running from 0 to {1 if high <= 1 else 255}.")
     return 255 if high <= 1 else 1

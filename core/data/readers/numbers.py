@@ -49,11 +49,11 @@ def _parse(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{thousands}[0-9]{{2,3}})*{thousands}[0-9]{{3}})"
     number = rf"^[+-]?(?:{whole}(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][+-]?[0-9]+)?$"
     text = pl.first()
-    if cells.str.contains(r"[^0-9.,+-]").any():
+    if cells.str.contains(r"[^0-9.,+-]|-$").any():
         text = (
             text.str.replace(rf"\s*(?:{_CURRENCY}|%$)\s*", "")
             .str.replace("\u2212", "-", literal=True)
-            .str.replace(r"^\((.*)\)$", "-$1")
+            .str.replace(r"^\((.+)\)$|^(.+)-$", "-$1$2")
         )
     bare = cells.to_frame().select(text)
     digits = pl.first().str.replace_all(thousands, "").str.replace(",", ".", literal=True)

@@ -19,13 +19,9 @@ def read_parquet(path: Path, monitor: Monitor) -> Sheet:
         schema = frame.collect_schema()
         rows = frame.select(pl.len()).collect().item()
     check_size(rows, len(schema))
-    plain = [
-        index for index, dtype in enumerate(schema.dtypes()) if not (dtype.is_nested() or dtype == pl.Binary)
-    ]
+    plain = [index for index, dtype in enumerate(schema.dtypes()) if not (dtype.is_nested() or dtype == pl.Binary)]
     if not rows or not plain:
-        raise BadData(
-            "The Parquet file has no rows, or no column of numbers, text or dates. Save it with some."
-        )
+        raise BadData("The Parquet file has no rows, or no column of numbers, text or dates. Save it with some.")
     names = column_names(schema.names(), monitor)
     if skipped := [names[index] for index in sorted(set(range(len(names))).difference(plain))]:
         monitor.note(f"Skipped, as they hold lists, records or bytes: {listed(skipped)}.")

@@ -70,9 +70,7 @@ def _members(archive: zipfile.ZipFile, monitor: Monitor) -> Members:
     """The user's own files by path, in natural order, which does not depend on the program that zipped them."""
     files = [member for member in archive.infolist() if not member.filename.endswith(("/", "\\"))]
     # Windows and macOS write names in their own encoding without saying so; `zipfile` takes them for cp437.
-    raw = {
-        each: each.filename.encode("cp437", "replace") for each in files if not each.flag_bits & _UTF8_NAME
-    }
+    raw = {each: each.filename.encode("cp437", "replace") for each in files if not each.flag_bits & _UTF8_NAME}
     encoding = encoding_of(b"\n".join(name for name in raw.values() if not name.isascii())) or "cp437"
     members: Members = {}
     repeated = []
@@ -81,9 +79,7 @@ def _members(archive: zipfile.ZipFile, monitor: Monitor) -> Members:
         name = raw[member].decode(encoding, "replace") if intact else member.filename
         parts = unicodedata.normalize("NFC", storable(name)).replace("\\", "/").split("/")
         parts = [part for part in parts if part not in ("", ".", "..")]
-        if any(
-            part.startswith(".") or part.lower() in ("__macosx", "thumbs.db", "desktop.ini") for part in parts
-        ):
+        if any(part.startswith(".") or part.lower() in ("__macosx", "thumbs.db", "desktop.ini") for part in parts):
             continue
         path = "/".join(parts)
         if len(path) > MAX_NAME_LENGTH:
@@ -92,9 +88,7 @@ def _members(archive: zipfile.ZipFile, monitor: Monitor) -> Members:
             repeated.append(path)
         members[path] = member
     if repeated:
-        monitor.note(
-            f"The zip holds several files at the same path, and the last is used: {listed(repeated)}."
-        )
+        monitor.note(f"The zip holds several files at the same path, and the last is used: {listed(repeated)}.")
     return {path: members[path] for path in sorted(members, key=natural_order)}
 
 
@@ -135,9 +129,7 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         raise Unreadable("damaged inside the zip") from error
 
 
-def _sheets(
-    archive: zipfile.ZipFile, tables: Members, options: ImportOptions, monitor: Monitor
-) -> dict[str, Sheet]:
+def _sheets(archive: zipfile.ZipFile, tables: Members, options: ImportOptions, monitor: Monitor) -> dict[str, Sheet]:
     sheets = {}
     for path, member in tables.items():
         try:
@@ -148,9 +140,7 @@ def _sheets(
     return sheets
 
 
-def _pictures(
-    archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], monitor: Monitor
-) -> Iterator[Picture | str]:
+def _pictures(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], monitor: Monitor) -> Iterator[Picture | str]:
     """Each picture in order, or the reason to skip it."""
 
     def attempt(member: zipfile.ZipInfo) -> Picture | str:
@@ -179,13 +169,9 @@ def _decode(archive: zipfile.ZipFile, members: Members, scratch: Path, monitor: 
         fingerprints.append(picture.fingerprint)
         sizes.add(picture.size)
         grey &= picture.grey
-    reports = [
-        f"Skipped {counted(len(which), 'file')} as {why}: {listed(which)}." for why, which in skipped.items()
-    ]
+    reports = [f"Skipped {counted(len(which), 'file')} as {why}: {listed(which)}." for why, which in skipped.items()]
     if not paths:
-        raise BadData(
-            f"No image in the zip can be read. {' '.join(reports)} Check the files, and zip them again."
-        )
+        raise BadData(f"No image in the zip can be read. {' '.join(reports)} Check the files, and zip them again.")
     for report in reports:
         monitor.note(report)
     photos = Photos(Packed(spool.array(np.uint8), np.cumsum(lengths)), 1 if grey else 3)
@@ -196,14 +182,10 @@ def _decode(archive: zipfile.ZipFile, members: Members, scratch: Path, monitor: 
     for batch in photos.batches(Canvas(height=height, width=width, channels=photos.channels), 4096):
         monitor.progress(1)
         pixels.append(batch)
-    return _Decoded(
-        paths, Pixels(pixels.array(np.uint8).reshape(len(paths), height, width, -1)), fingerprints
-    )
+    return _Decoded(paths, Pixels(pixels.array(np.uint8).reshape(len(paths), height, width, -1)), fingerprints)
 
 
-def _class_names(
-    paths: list[str], folders: list[str | None], listing: Listing, monitor: Monitor
-) -> list[str | None]:
+def _class_names(paths: list[str], folders: list[str | None], listing: Listing, monitor: Monitor) -> list[str | None]:
     """A label file overrules the folders. They still label the images it omits, if they use its classes."""
     if not listing.labels:
         monitor.note(
@@ -216,6 +198,5 @@ def _class_names(
     classes = {class_key(name) for name in listing.labels.values() if name}
     agree = not classes or any(class_key(name) in classes for name in set(folders) if name)
     return [
-        listing.labels.get(path) or (folder if agree else None)
-        for path, folder in zip(paths, folders, strict=True)
+        listing.labels.get(path) or (folder if agree else None) for path, folder in zip(paths, folders, strict=True)
     ]

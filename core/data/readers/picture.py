@@ -66,10 +66,10 @@ def read_picture(data: bytes) -> Picture:
         raise too_large from error
     except Exception as error:  # Pillow's decoders raise nearly every built-in error for damaged bytes.
         raise Unreadable("damaged, or not images") from error
-    mark = fingerprint(image.tobytes(), (area, *image.size))
-    image = _shrunk(image)
     if image.mode == "RGB" and _is_grey(image):
         image = image.getchannel(0)
+    mark = fingerprint(image.tobytes(), (area, *image.size))
+    image = _shrunk(image)
     file = io.BytesIO()
     if max(image.size) <= SMALL_SIDE:
         image.save(file, "PNG", compress_level=1, icc_profile=None, transparency=None)
@@ -88,9 +88,9 @@ def _plain(image: Image.Image) -> Image.Image:
 
 
 def _eight_bit(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips at 255. The scale is fixed, so that brightness compares across images."""
+    """Pillow's own conversion clips at 255. Cameras often fill only 12 of 16 bits, which would look black."""
     values = np.nan_to_num(np.asarray(image, np.float32))
-    top = 65535 if image.mode != "F" else next((top for top in (1, 255) if values.max() <= top), 65535)
+    top = next((top for top in (1, 255, 4095) if values.max() <= top), 65535)
     return Image.fromarray((values.clip(0, top) * (255 / top)).round().astype(np.uint8))
 
 

@@ -11,7 +11,7 @@ from core.arrays import Ints
 from core.data.labels import UNLABELLED, Labels, class_names
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from core.data.quoting import listed, quoted
-from core.data.readers.sheet import Sheet
+from core.data.readers.sheet import Sheet, tidy_name
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
@@ -35,7 +35,7 @@ def named(sheet: Sheet, wanted: Sequence[str]) -> list[str]:
 
 def find_column(sheet: Sheet, option: str, given: str) -> str:
     """The column that the user means: by name, else in any letter case, else by position (1, 2... or -1)."""
-    name = " ".join(given.split())
+    name = tidy_name(given)
     if name in sheet.names:
         return name
     if len(alike := named(sheet, [name.casefold()])) == 1:

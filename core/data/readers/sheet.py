@@ -1,5 +1,6 @@
 """Named columns of text: what CSV, xlsx and Parquet files have in common."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -46,12 +47,16 @@ def row_numbers(lines: Sequence[int]) -> str:
     return f"{'row' if len(lines) == 1 else 'rows'} {listed(lines, str)}"
 
 
+def tidy_name(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", storable(text)).split())[:MAX_NAME_LENGTH]
+
+
 def column_names(header: Sequence[str], monitor: Monitor) -> list[str]:
     """Distinct names. A blank or repeated one is made from its position: column_1, column_2 and so on."""
     names: dict[str, None] = {}
     repeats = []
     for position, cell in enumerate(header, 1):
-        name = " ".join(storable(cell).split())[:MAX_NAME_LENGTH] or f"column_{position}"
+        name = tidy_name(cell) or f"column_{position}"
         if name in names:
             while name in names:
                 name = f"{name}_{position}"

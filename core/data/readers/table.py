@@ -37,18 +37,12 @@ def read_table(sheet: Sheet, options: ImportOptions, scratch: Path, monitor: Mon
     )
     ignored = [find("ignore_columns", name) for name in options.ignore_columns]
     if label and label in (id_, *ignored):
-        raise BadData(
-            f"{quoted(label)} is the label_column, so it cannot also be the id_column or be ignored."
-        )
+        raise BadData(f"{quoted(label)} is the label_column, so it cannot also be the id_column or be ignored.")
     taken = {label, id_, group, *ignored}
 
-    candidates = (
-        [label] if label else [name for name in roles.named(sheet, roles.LABEL_NAMES) if name not in taken]
-    )
+    candidates = [label] if label else [name for name in roles.named(sheet, roles.LABEL_NAMES) if name not in taken]
     labels = roles.labels_of(_label_cells(sheet, candidates, monitor), monitor)
-    ids = _ids(
-        sheet, id_, [name for name in roles.named(sheet, roles.ID_NAMES) if name not in taken], monitor
-    )
+    ids = _ids(sheet, id_, [name for name in roles.named(sheet, roles.ID_NAMES) if name not in taken], monitor)
     groups = roles.groups_of(sheet.column(group)) if group else None
     if groups is not None:
         monitor.note(f"{quoted(group)} puts the rows into {counted(len(np.unique(groups)), 'group')}.")
@@ -67,9 +61,7 @@ def _label_cells(sheet: Sheet, candidates: list[str], monitor: Monitor) -> pl.Se
     label, *others = candidates
     monitor.note(f"Labels come from the column {quoted(label)}.")
     if others:
-        monitor.note(
-            f"Not used, as they may hold labels too: {listed(others)}. Name a label_column to settle it."
-        )
+        monitor.note(f"Not used, as they may hold labels too: {listed(others)}. Name a label_column to settle it.")
     return sheet.column(label)
 
 

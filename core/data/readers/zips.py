@@ -21,9 +21,7 @@ def open_zip(path: Path, limit: int = MAX_UNPACKED_BYTES) -> zipfile.ZipFile:
     try:
         archive = zipfile.ZipFile(path)
     except DAMAGE as error:
-        raise BadData(
-            f"The file is cut short or damaged ({shortened(error)}). Save and upload it again."
-        ) from error
+        raise BadData(f"The file is cut short or damaged ({shortened(error)}). Save and upload it again.") from error
     members = archive.infolist()
     if (size := sum(member.file_size for member in members)) > limit:
         problem = f"unpacks to {size / GIB:,.1f} GiB, and the limit is {limit // GIB} GiB. Split it"
