@@ -1,6 +1,7 @@
 """A classifier with one hidden layer: `supervised`'s model `mlp`, and M2's q(y|x)."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -21,6 +22,16 @@ from core.training.rows import Batches, Pool
 
 _HIDDEN = 256
 _BLOCK = 4096
+_TYPICAL_POWER, _LEAST_POWER = 0.12, 1e-3
+
+_Rows = TypeVar("_Rows", Tensor, Floats)
+
+
+def _equalized(x: _Rows, strength: float | None) -> _Rows:
+    """Rows of pixels, each scaled towards one mean square."""
+    if not strength:
+        return x
+    return x * (((x * x).mean(-1)[..., None] + _LEAST_POWER) / _TYPICAL_POWER) ** (-strength / 2)
 
 
 class Classifier(nn.Module):
@@ -30,11 +41,13 @@ class Classifier(nn.Module):
         self.hidden = Linear(pool.size, _HIDDEN, generators)
         self.output = Linear(_HIDDEN, classes, generators)
         self._augment = Augmentation(pool.image, spec.warp or 0, spec.input_noise or 0, pool.device)
-        self._dropout = spec.dropout
+        self._dropout, self._equalize = spec.dropout, spec.equalize
+        self.perturbs = bool(spec.warp or spec.input_noise or spec.dropout)
+        """Whether `noise` changes anything."""
 
     def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
         """log q(y|x), float32 [P, B, classes]. With `noise`, under augmentation and dropout."""
-        hidden = self.hidden(self._augment(x, noise) if noise else x).relu_()
+        hidden = self.hidden(_equalized(self._augment(x, noise) if noise else x, self._equalize)).relu_()
         if noise and self._dropout:
             kept = noise.uniform(*hidden.shape[1:]).gt_(self._dropout).div_(1 - self._dropout)
             hidden = hidden * kept.to(hidden.dtype)
@@ -71,12 +84,14 @@ def fit_mlp(problem: Problem, spec: NeuralSpec, context: Context) -> Weights:
     return weights_of(objective.model, 0, objective.pool)
 
 
-def predict_mlp(weights: Weights, x: Array) -> Floats:
+def predict_mlp(weights: Weights, spec: NeuralSpec, x: Array) -> Floats:
     """In float64 on the CPU, so that a row's scores depend neither on its batch nor on the device."""
 
     def layer(name: str, inputs: Floats) -> Floats:
         return inputs @ weights[f"classifier.{name}.weight"] + weights[f"classifier.{name}.bias"]
 
-    scaler = Scaler(weights["mean"], weights["scale"])
-    blocks = (scaler(block).astype(float) for block in np.split(x, range(_BLOCK, len(x), _BLOCK)))
-    return softmax(np.vstack([layer("output", layer("hidden", block).clip(0)) for block in blocks]), axis=1)
+    def logits(block: Array) -> Floats:
+        inputs: Floats = Scaler(weights["mean"], weights["scale"])(block).astype(float)
+        return layer("output", layer("hidden", _equalized(inputs, spec.equalize)).clip(0))
+
+    return softmax(np.vstack([logits(block) for block in np.split(x, range(_BLOCK, len(x), _BLOCK))]), axis=1)

@@ -15,4 +15,4 @@ def train(problem: Problem, spec: SupervisedSpec, context: Context) -> Weights:
 
 
 def predict(weights: Weights, spec: SupervisedSpec, x: Array, device: torch.device) -> Floats:
-    return predict_mlp(weights, x) if spec.neural else predict_logistic(weights, x)
+    return predict_mlp(weights, spec, x) if spec.neural else predict_logistic(weights, x)

@@ -9,7 +9,7 @@ from torch.nn.functional import grid_sample
 from core.training.noise import Noise
 
 # The largest displacement from each kind of term at strength 1, in half-widths of the image.
-_SHIFT, _LINEAR, _BEND = 0.12, 0.15, 0.04
+_SHIFT, _LINEAR, _BEND = 0.07, 0.12, 0.04
 
 
 class Warp:
@@ -37,9 +37,7 @@ class Warp:
 class Augmentation:
     """Warps (images only), then Gaussian noise, on inputs [P, B, D]. A strength of 0 switches either off."""
 
-    def __init__(
-        self, image: tuple[int, ...] | None, warp: float, input_noise: float, device: torch.device
-    ) -> None:
+    def __init__(self, image: tuple[int, ...] | None, warp: float, input_noise: float, device: torch.device) -> None:
         self._warp = Warp(image, warp, device) if image and warp else None
         self._input_noise = input_noise
 

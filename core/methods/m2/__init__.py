@@ -27,4 +27,4 @@ def train(problem: Problem, spec: M2Spec, context: Context) -> Weights:
 
 
 def predict(weights: Weights, spec: M2Spec, x: Array, device: torch.device) -> Floats:
-    return predict_mlp(weights, x)
+    return predict_mlp(weights, spec, x)

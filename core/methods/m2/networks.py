@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from core.methods import Problem
+from core.methods.m2.class_prior import ClassPrior
 from core.methods.m2.likelihoods import Bernoulli, Gaussian
 from core.methods.mlp import Classifier
 from core.seeds import stream
@@ -48,10 +50,11 @@ class Decoder(nn.Module):
 
 
 class Networks(nn.Module):
-    def __init__(self, pool: Pool, classes: int, spec: M2Spec, seeds: Sequence[int]) -> None:
+    def __init__(self, pool: Pool, problems: Sequence[Problem], spec: M2Spec, seeds: Sequence[int]) -> None:
         super().__init__()
         assert spec.latent_size
-        generators = [stream(seed, "autoencoder") for seed in seeds]
+        classes, generators = problems[0].classes, [stream(seed, "autoencoder") for seed in seeds]
+        self.class_prior = ClassPrior(problems, estimated=spec.class_shares == "estimated")
         self.classifier = Classifier(pool, classes, spec, seeds)
         self.encoder = Encoder(pool.size, classes, spec.latent_size, generators)
         self.decoder = Decoder(pool.size, classes, spec.latent_size, generators)

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from core.methods import Problem
-from core.methods.m2.class_prior import estimate_shares
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.label_sums import LABEL_SUMS
 from core.methods.m2.networks import Networks
@@ -25,6 +24,7 @@ from core.training.pack import PerRun
 from core.training.rows import Batches, Pool
 
 _MAX_LOG_VARIANCE = 12.0
+_CONFIDENT, _SHARPENING = 0.9, 2.0
 
 
 @dataclass(frozen=True)
@@ -50,21 +50,16 @@ class M2Objective:
             return torch.tensor(np.array(values), dtype=torch.float32, device=device)
 
         self.pool = Pool(problem.x, device)
-        self.model = Networks(self.pool, problem.classes, spec, seeds).to(device)
+        self.model = Networks(self.pool, [run.problem for run in runs], spec, seeds).to(device)
         self.batches = [
             Batches([np.arange(len(self.pool))] * len(runs), spec.batch_size, seeds, "pool", device),
-            Batches(
-                [run.problem.labelled for run in runs], spec.labelled_batch_size, seeds, "labels", device
-            ),
+            Batches([run.problem.labelled for run in runs], spec.labelled_batch_size, seeds, "labels", device),
         ]
         self._y = per_run([run.problem.y for run in runs]).long()
         self._classes = torch.arange(problem.classes, device=device)
-        self._log_shares = per_run([_class_prior(run) for run in runs]).log()
         self._binarize, self._label_sum = spec.binarize, LABEL_SUMS[spec.label_sum]
         priors = [PRIORS[each.prior] for each in specs]
-        self._latent = PerRun(
-            [each.squashed if spec.squash_latent else each.latent for each in priors], device
-        )
+        self._latent = PerRun([each.squashed if spec.squash_latent else each.latent for each in priors], device)
         self._divergence = PerRun([DIVERGENCES[each.divergence] for each in specs], device)
         self._min_variance = per_run([each.min_variance for each in specs])[:, None, None]
         max_variance = per_run([DIVERGENCE_TRAITS[each.divergence].max_variance for each in specs])
@@ -80,30 +75,27 @@ class M2Objective:
         x, y = self.pool[torch.cat(list(rows), dim=1)], self._y.gather(1, rows[1])
         if self._binarize:
             x = noise.uniform(*x.shape[1:]).lt_(x)
-        log_q, log_q_labelled = self.model.classifier(x, noise).split(sizes, dim=1)
+        classifier, class_prior = self.model.classifier, self.model.class_prior
+        log_q_perturbed, log_q_labelled = classifier(x, noise).split(sizes, dim=1)
+        log_q = classifier(x[:, : sizes[0]]) if classifier.perturbs else log_q_perturbed
         q = log_q.exp()
+        mean_q = q.mean(1).clamp(min=1e-8)
+        class_prior.observe(mean_q)
+        log_prior = class_prior.shares.log()
 
         labels, weights = self._label_sum(log_q, noise)
-        bound, bound_labelled = self._bounds(x, [labels, y[..., None]], noise)
-        labelled = bound_labelled[..., 0] + self._log_shares.gather(1, y)
-        unlabelled = (weights * bound).sum(-1) + (q * (self._log_shares[:, None] - log_q)).sum(-1)
-
-        figures = {
-            "labelled_bound": labelled.mean(1),
-            "unlabelled_bound": unlabelled.mean(1),
-            "cross_entropy": cross_entropy(log_q_labelled, y),
-        }
-        loss = (
-            self._alpha * figures["cross_entropy"] - figures["labelled_bound"] - figures["unlabelled_bound"]
-        )
+        bounds, bound_labelled = self._bounds(x, [labels, y[..., None]], noise)
+        labelled = (bound_labelled[..., 0] + log_prior.gather(1, y)).mean(1)
+        unlabelled = ((weights * bounds).sum(-1) + (q * (log_prior[:, None] - log_q)).sum(-1)).mean(1)
+        error = cross_entropy(log_q_labelled, y)
+        figures = {"labelled_bound": labelled, "unlabelled_bound": unlabelled, "cross_entropy": error}
+        loss = -labelled - unlabelled + self._alpha * error
         if self._balanced:
-            mean_q = q.mean(1).clamp(min=1e-8)
-            figures["imbalance"] = (mean_q * (mean_q.log() - self._log_shares)).sum(-1)
+            figures["imbalance"] = (mean_q * (mean_q.log() - log_prior)).sum(-1)
             loss = loss + self._balance * figures["imbalance"]
         if self._consistent:
-            with torch.no_grad():
-                teacher = (2 * self.model.classifier(x[:, : sizes[0]])).softmax(-1)
-            figures["disagreement"] = -(teacher * log_q).sum(-1).mean(1)
+            figures["disagreement"] = _disagreement(log_q.detach(), log_q_perturbed)
+            # Early predictions are too poor to teach, so the weight grows as training goes.
             loss = loss + self._consistency * done * figures["disagreement"]
         return figures | {"loss": loss}
 
@@ -117,9 +109,7 @@ class M2Objective:
 
         def for_each_label(per_row: Tensor) -> Tensor:
             groups = zip(per_row.split(rows, dim=1), shapes, strict=True)
-            return torch.cat(
-                [g[:, :, None].expand(-1, *shape, -1).flatten(1, 2) for g, shape in groups], dim=1
-            )
+            return torch.cat([g[:, :, None].expand(-1, *shape, -1).flatten(1, 2) for g, shape in groups], dim=1)
 
         y = (torch.cat([group.flatten(1) for group in labels], dim=1)[..., None] == self._classes).float()
         m, raw = model.encoder(for_each_label(model.encoder.input(x)), y)
@@ -131,13 +121,11 @@ class M2Objective:
         penalties = (self._beta * self._divergence(m, v).sum(-1)).split(pairs, dim=1)
         return [
             model.likelihood(output.unflatten(1, shape), target) - penalty.unflatten(1, shape)
-            for output, target, penalty, shape in zip(
-                decoded, x.split(rows, dim=1), penalties, shapes, strict=True
-            )
+            for output, target, penalty, shape in zip(decoded, x.split(rows, dim=1), penalties, shapes, strict=True)
         ]
 
 
-def _class_prior(run: Run) -> object:
-    if run.spec.class_shares == "estimated":
-        return estimate_shares(run.problem, run.seed)
-    return np.full(run.problem.classes, 1 / run.problem.classes)
+def _disagreement(log_teacher: Tensor, log_student: Tensor) -> Tensor:
+    """[P] the student's mean cross-entropy to the sharpened teacher. An unsure teacher's rows count as 0."""
+    confident = log_teacher.amax(-1).exp() >= _CONFIDENT
+    return -(((_SHARPENING * log_teacher).softmax(-1) * log_student).sum(-1) * confident).mean(1)

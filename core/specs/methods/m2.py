@@ -36,7 +36,7 @@ class DivergenceTraits:
 
 
 DIVERGENCE_TRAITS: dict[DivergenceName, DivergenceTraits] = {
-    "kl": DivergenceTraits(beta=3.0),
+    "kl": DivergenceTraits(beta=4.0),
     "reverse_kl": DivergenceTraits(beta=3.0),
     "total_variation": DivergenceTraits(beta=3.0),
     "pearson": DivergenceTraits(beta=1.0, min_variance=0.55),
@@ -81,10 +81,10 @@ class M2Spec(NeuralSpec):
     balance: float | None = Field(None, ge=0, le=1e4)
     """Weight of KL(a batch's mean prediction || class prior)."""
     consistency: float | None = Field(None, ge=0, le=1e4)
-    """Weight with which predictions on clean rows teach those on warped or noisy ones."""
+    """Final weight with which confident predictions on clean rows teach those on warped or noisy ones."""
 
     def method_defaults(self, data: Summary, pool_rows: int) -> Self:
-        self.require_pixels("binarize", "warp")
+        self.require_pixels("binarize", "equalize", "warp")
         traits = DIVERGENCE_TRAITS[self.divergence]
         low, high = traits.min_variance, traits.max_variance
         if self.min_variance is not None and not low <= self.min_variance < high:
@@ -104,6 +104,7 @@ class M2Spec(NeuralSpec):
             "schedule": "constant",
             "precision": "auto",
             "dropout": 0.0,
+            "equalize": 0.0,
             "warp": 0.0,
             "input_noise": 0.0,
             "beta": 1.0,
@@ -118,25 +119,42 @@ class M2Spec(NeuralSpec):
         }
 
     def _tuned(self, data: Summary, pool_rows: int) -> dict[str, Any]:
-        pixels, batch_size = self.features == "pixels", self.batch_size or 256
-        traits = DIVERGENCE_TRAITS[self.divergence]
-        return {
-            "epochs": max(24, epochs_for(600, pool_rows, batch_size)),
+        traits, labels = DIVERGENCE_TRAITS[self.divergence], self.labelled_rows(data, pool_rows)
+        batch_size = self.batch_size or 256
+        shared = {
             "batch_size": batch_size,
-            "labelled_batch_size": 32,
+            "labelled_batch_size": min(max(labels // 16, 32), 128),
             "learning_rate": 3e-3,
             "schedule": "trapezoid",
-            "precision": "auto" if pixels else "float32",
-            "dropout": 0.1,
-            "warp": 1.0 if pixels else 0.0,
-            "input_noise": 0.0 if pixels else 0.3,
-            "beta": traits.beta,
-            "alpha": 50.0,
             "min_variance": traits.min_variance,
             "latent_size": 32,
             "label_sum": "two",
             "squash_latent": True,
             "class_shares": "estimated",
-            "balance": 50.0,
-            "consistency": 40.0,
+        }
+        # In both, alpha grows with the labels: the more there are, the less guesses should count beside them.
+        if self.features == "pixels":
+            return shared | {
+                "epochs": max(24, epochs_for(600, pool_rows, batch_size)),
+                "precision": "auto",
+                "dropout": 0.0,
+                "equalize": 0.5,
+                "warp": 1.0,
+                "input_noise": 0.0,
+                "beta": traits.beta,
+                "alpha": min(max(labels / 10, 10.0), 1e4),
+                "balance": 100.0,
+                "consistency": 100.0,
+            }
+        return shared | {
+            "epochs": max(24, epochs_for(400, pool_rows, batch_size)),
+            "precision": "float32",
+            "dropout": 0.2,
+            "equalize": 0.0,
+            "warp": 0.0,
+            "input_noise": 0.4,
+            "beta": traits.beta / 4,
+            "alpha": min(max(float(labels), 20.0), 1e4),
+            "balance": 10.0,
+            "consistency": 15.0,
         }

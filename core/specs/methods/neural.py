@@ -29,6 +29,8 @@ class NeuralSpec(ExperimentSpec):
     """Of matrix products. `auto` is `bfloat16` where the hardware has it, else `float32`."""
     dropout: float | None = Field(None, ge=0, le=0.9)
     """Share of the classifier's hidden units that each training row goes without."""
+    equalize: float | None = Field(None, ge=0, le=1)
+    """How far the classifier's images are scaled to one brightness; 1 is fully. For `pixels` only."""
     warp: float | None = Field(None, ge=0, le=3)
     """Strength of the random warps of the classifier's training images; 0 is none. For `pixels` only."""
     input_noise: float | None = Field(None, ge=0, le=3)
@@ -42,9 +44,7 @@ class NeuralSpec(ExperimentSpec):
         """Refuse those of `fields` that are switched on, unless the learner sees pixels."""
         for field in fields:
             if getattr(self, field) and self.features != "pixels":
-                raise BadSpec(
-                    field, f"applies to the features 'pixels' only, and these are '{self.features}'; drop it"
-                )
+                raise BadSpec(field, f"applies to the features 'pixels' only, and these are '{self.features}'; drop it")
 
     def labelled_rows(self, data: Summary, pool_rows: int) -> int:
         """How many of the `pool_rows` training rows keep their label."""

@@ -25,7 +25,7 @@ class SupervisedSpec(NeuralSpec):
                 if getattr(self, field) is not None:
                     raise BadSpec(field, "model 'logistic' has no such setting; drop it, or use model 'mlp'")
             return self
-        self.require_pixels("warp")
+        self.require_pixels("equalize", "warp")
         pixels, batch_size = self.features == "pixels", self.batch_size or 128
         rows = self.labelled_rows(data, pool_rows)
         return self.with_defaults(
@@ -35,6 +35,7 @@ class SupervisedSpec(NeuralSpec):
             schedule="trapezoid",
             precision="auto" if pixels else "float32",
             dropout=0.1,
+            equalize=0.5 if pixels else 0.0,
             warp=1.0 if pixels else 0.0,
             input_noise=0.0 if pixels else 0.3,
         )
