@@ -6,6 +6,7 @@ python benchmarks/embedding.py [--images 256] [--features dinov2 ...]
 import argparse
 import time
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,7 +31,7 @@ def crops(count: int, side: int) -> Tensor:
 
 
 def plain(model: Pretrained) -> Callable[[Tensor], Tensor]:
-    network = model.network()
+    network: Any = model.network()
     mean, std = (torch.tensor(network.pretrained_cfg[key]) for key in ("mean", "std"))
     return lambda images: network(((images / 255 - mean) / std).permute(0, 3, 1, 2).contiguous())
 

@@ -14,6 +14,7 @@ from core.precision import has_bfloat16
 from core.specs.dataset import ImageShape
 
 _WEIGHTS = "model.safetensors"
+_TIMEOUT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -55,16 +56,18 @@ class Pretrained:
 
     def _weights(self) -> str:
         """The path of the weights, downloaded if they are not in the Hugging Face cache yet."""
-        from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+        import huggingface_hub as hub
 
         repository = f"timm/{self.name}"
-        if isinstance(cached := try_to_load_from_cache(repository, _WEIGHTS), str):
+        if isinstance(cached := hub.try_to_load_from_cache(repository, _WEIGHTS), str):
             return cached
         try:
-            return hf_hub_download(repository, _WEIGHTS)
+            # One try first: with no network, the download would keep retrying for half a minute.
+            hub.get_hf_file_metadata(hub.hf_hub_url(repository, _WEIGHTS), timeout=_TIMEOUT_SECONDS)
+            return hub.hf_hub_download(repository, _WEIGHTS)
         except Exception as error:  # The hub's errors and its HTTP client's share no narrower base.
             raise Unavailable(
-                f"The pretrained weights {repository} are not in {constants.HF_HUB_CACHE} and could not be "
+                f"The pretrained weights {repository} are not in {hub.constants.HF_HUB_CACHE} and could not be "
                 f"downloaded ({type(error).__name__}). On a machine with a network, run `hf download "
                 f"{repository} {_WEIGHTS} --cache-dir weights`, and copy what is in `weights` into that folder. "
                 "Or choose features that need no weights: 'hog' or 'handcrafted'."

@@ -30,7 +30,9 @@ _READING_SHARE = 0.6
 
 
 def encoding_of(sample: bytes) -> str | None:
-    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    # Each word once: chardet takes a few Korean class names, repeated down a column, for Western text.
+    words = dict.fromkeys(word for word in re.split(rb"[\s,;]", sample) if not word.isascii())
+    return chardet.detect(b"\n".join([*words, b""]), include_encodings=_ENCODINGS)["encoding"]
 
 
 def read_delimited(
@@ -41,7 +43,9 @@ def read_delimited(
     expect_header: bool = True,
 ) -> Sheet:
     blocks = iter(partial(file.read, _SAMPLE_BYTES), b"")
-    encoding = encoding_of(next((block for block in blocks if not block.isascii()), b""))
+    sample = next((block for block in blocks if not block.isascii()), b"")
+    # The block may end in the middle of a character.
+    encoding = encoding_of(sample.rstrip(bytes(range(0x80, 0x100))))
     if encoding is None:
         raise BadData("The file is not text. Save the table as CSV (UTF-8), and upload that.")
     if not encoding.lower().startswith("utf-8"):

@@ -28,7 +28,8 @@ def read_parquet(path: Path, monitor: Monitor) -> Sheet:
 
     def read(positions: Sequence[int]) -> list[pl.Series]:
         with _damage_refused():
-            return list(map(_as_text, frame.select(pl.nth([plain[index] for index in positions])).collect()))
+            columns = frame.select(pl.nth([plain[index] for index in positions])).collect()
+            return [_as_text(column.alias("cells")) for column in columns]
 
     return Sheet([names[index] for index in plain], np.arange(1, rows + 1), read)
 

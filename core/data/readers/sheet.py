@@ -48,7 +48,9 @@ def row_numbers(lines: Sequence[int]) -> str:
 
 
 def tidy_name(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", storable(text)).split())[:MAX_NAME_LENGTH]
+    name = " ".join(unicodedata.normalize("NFC", storable(text)).split())[:MAX_NAME_LENGTH]
+    # polars takes these for patterns that select other columns.
+    return f"({name})" if name == "*" or (name.startswith("^") and name.endswith("$")) else name
 
 
 def column_names(header: Sequence[str], monitor: Monitor) -> list[str]:

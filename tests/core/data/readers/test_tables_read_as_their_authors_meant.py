@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 
 from core.data.dataset import Dataset
 from core.data.folder import Folder
-from core.data.readers import sheet
+from core.data.readers import delimited, sheet
 from core.errors import BadData
 
 X, Y = load_wine(return_X_y=True)
@@ -103,6 +103,18 @@ def test_labels_and_ids_stay_as_typed(upload, encoding):
     names = ["007", "NA", "None", "10/20/30", "고양이", "강아지", "-1", "1.0"]
     dataset, _ = upload(text([["Key", "x", "TARGET"], *([n, "1", n] for n in names)]).encode(encoding), id_column="key")
     assert dataset.labels.names(EVERY) == dataset.ids.texts() == names
+
+
+@pytest.mark.parametrize(("names", "encoding"), [(("개", "고양이"), "cp949"), (("Rosé", "Weiß"), "cp1252")])
+def test_a_few_repeated_words_show_the_windows_encoding(upload, names, encoding):
+    dataset, _ = upload(text([["*", "^x$", "label"], *(["1", "2", name] for name in names * 30)]).encode(encoding))
+    assert dataset.labels.classes == names
+
+
+@pytest.mark.parametrize("sample", [40, 41, 42])
+def test_utf8_is_recognised_wherever_the_sample_ends(upload, monkeypatch, sample):
+    monkeypatch.setattr(delimited, "_SAMPLE_BYTES", sample)
+    assert upload("x,label\n" + "1,고양이\n" * 9)[0].labels.classes == ("고양이",)
 
 
 def test_spellings_of_a_class_are_merged_and_reported(upload):
