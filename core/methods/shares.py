@@ -16,7 +16,7 @@ _NOISE = 0.5
 def share_shift(problem: Problem, predict: Callable[[Array], Floats], rng: np.random.Generator) -> Floats:
     """[classes] log of share in the pool over share among the labels; 0 where that is not clearly otherwise.
 
-    It is the EM estimate of Saerens et al. (2002), from the probabilities of a model fitted to the labels.
+    It is the EM estimate of prior shift, from the probabilities of a model fitted to the labels.
     """
     counts = np.bincount(problem.y[problem.labelled])
     # Even counts betray labels picked by class, whatever they are presumed to be.

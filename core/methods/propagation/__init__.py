@@ -7,7 +7,7 @@ from scipy.special import softmax
 from core.arrays import Array, Floats
 from core.context import Context
 from core.methods import Problem, Weights
-from core.methods.propagation import forest, graph, kernel, linear
+from core.methods.propagation import focused, forest, graph, kernel, linear
 from core.methods.propagation.blend import Trust, fit_blend
 from core.methods.propagation.folds import hold_out
 from core.methods.propagation.learner import Learner, Lesson, Task
@@ -15,22 +15,29 @@ from core.methods.shares import share_shift
 from core.seeds import stream
 from core.specs.methods.propagation import PropagationSpec
 
-_LEARNERS: dict[str, Learner] = {"graph": graph, "logistic": linear, "kernel": kernel, "forest": forest}
+_LEARNERS: dict[str, Learner] = {
+    "graph": graph,
+    "logistic": linear,
+    "kernel": kernel,
+    "forest": forest,
+    "focused": focused,
+}
 
 # Distance means much between image features, and may mean nothing between the rows of a table.
 _FOR_IMAGES = {"graph": Trust(2.5, 1), "logistic": Trust(0.1, 0.15), "kernel": Trust(0.3, 0.5)}
 _FOR_TABLES = {
-    "graph": Trust(0.4, 0.7),
-    "logistic": Trust(0.55, 0.5),
-    "kernel": Trust(0.3, 0.6),
-    "forest": Trust(0.5, 0.7),
+    "graph": Trust(0.35, 0.55),
+    "logistic": Trust(0.6, 0.3),
+    "kernel": Trust(0.4, 0.45),
+    "forest": Trust(0.45, 0.55),
 }
+# With fewer labels, a column's relevance is mostly chance.
+_LABELS_TO_FOCUS = 50
+_FOCUSED = {"focused": Trust(0.1, 0.6)}
 
 
 def train(problem: Problem, spec: PropagationSpec, context: Context) -> Weights:
-    monitor, trust = context.monitor, _FOR_TABLES if problem.features == "columns" else _FOR_IMAGES
-    if not spec.blend:
-        trust = {"graph": _FOR_IMAGES["graph"]}
+    monitor, trust = context.monitor, _trusted(problem, spec)
     folds = hold_out(problem, stream(context.seed, "folds"))
     lessons: dict[str, Lesson] = {}
 
@@ -63,3 +70,12 @@ def predict(weights: Weights, spec: PropagationSpec, x: Array, device: torch.dev
         if own := {key.partition(".")[2]: weights[key] for key in weights if key.startswith(f"{name}.")}:
             total = total + own["blend"] * learner.evidence(own, x)
     return softmax(total, axis=1)
+
+
+def _trusted(problem: Problem, spec: PropagationSpec) -> dict[str, Trust]:
+    """The learners to blend."""
+    if not spec.blend:
+        return {"graph": _FOR_IMAGES["graph"]}
+    if problem.features != "columns":
+        return _FOR_IMAGES
+    return _FOR_TABLES | _FOCUSED if len(problem.labelled) >= _LABELS_TO_FOCUS else _FOR_TABLES

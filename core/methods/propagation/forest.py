@@ -18,6 +18,8 @@ _ROWS_PER_TREE = 20_000
 _MAX_LEAVES = 2048
 _COLUMNS_PER_SPLIT = 40
 _LEAST_VOTE = 0.03
+_RELEVANCE_TREES = 10
+_RELEVANCE_LEAVES = 128
 
 
 @dataclass(frozen=True)
@@ -30,18 +32,12 @@ class _Tree:
     vote: Ints
 
     @classmethod
-    def grow(cls, x: Floats, y: Ints, rng: np.random.Generator) -> Self:
-        learner = ExtraTreeClassifier(
-            max_features=min((x.shape[1] + 1) // 2, _COLUMNS_PER_SPLIT),
-            max_leaf_nodes=_MAX_LEAVES,
-            random_state=np.random.RandomState(rng.bit_generator),
-        )
-        with config_context(skip_parameter_validation=True), warnings.catch_warnings():
-            # Few labels per class look like regression to scikit-learn.
-            warnings.filterwarnings("ignore", "The number of unique classes")
-            tree = learner.fit(x, y, check_input=False).tree_
+    def of(cls, grown: ExtraTreeClassifier) -> Self:
+        tree = grown.tree_
         children = np.stack([tree.children_left, tree.children_right], axis=1)
-        return cls(children, tree.feature, tree.threshold, learner.classes_[tree.value[:, 0].argmax(1)])
+        # Copies, since views would keep alive a count per node and class.
+        column, threshold = tree.feature.astype(np.int32), tree.threshold.copy()
+        return cls(children, column, threshold, grown.classes_[tree.value[:, 0].argmax(1)])
 
 
 def learn(task: Task) -> Lesson:
@@ -51,7 +47,7 @@ def learn(task: Task) -> Lesson:
     for number in range(_TREES):
         task.progress(number / _TREES)
         rows = task.rng.permutation(allowed[number % turns])[:_ROWS_PER_TREE]
-        trees.append(_Tree.grow(problem.x[rows], problem.y[rows], task.rng))
+        trees.append(_Tree.of(_grow(problem.x[rows], problem.y[rows], _MAX_LEAVES, task.rng)))
     held_out = [
         evidence(_joined(trees[turn::turns], problem.classes), problem.x[fold]) for turn, fold in enumerate(task.folds)
     ]
@@ -62,6 +58,24 @@ def evidence(weights: Weights, x: Array) -> Floats:
     return np.log(in_blocks(lambda block: _votes(weights, block), x) + _LEAST_VOTE)
 
 
+def relevance(x: Floats, y: Ints, rng: np.random.Generator) -> Floats:
+    """float32 [D] the share of the impurity that splits on each column remove, in small trees."""
+    trees = [_grow(x, y, _RELEVANCE_LEAVES, rng) for _ in range(_RELEVANCE_TREES)]
+    return np.mean([tree.feature_importances_ for tree in trees], axis=0, dtype=np.float32)
+
+
+def _grow(x: Floats, y: Ints, leaves: int, rng: np.random.Generator) -> ExtraTreeClassifier:
+    tree = ExtraTreeClassifier(
+        max_features=min((x.shape[1] + 1) // 2, _COLUMNS_PER_SPLIT),
+        max_leaf_nodes=leaves,
+        random_state=np.random.RandomState(rng.bit_generator),
+    )
+    with config_context(skip_parameter_validation=True), warnings.catch_warnings():
+        # Few labels per class look like regression to scikit-learn.
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        return tree.fit(x, y, check_input=False)
+
+
 def _joined(trees: list[_Tree], classes: int) -> Weights:
     """All nodes in one table; a child's number is relative to its tree's root."""
     sizes = [len(tree.vote) for tree in trees]
@@ -69,7 +83,7 @@ def _joined(trees: list[_Tree], classes: int) -> Weights:
         "classes": np.array([classes]),
         "roots": np.cumsum(sizes) - sizes,
         "children": np.concatenate([tree.children for tree in trees]).astype(np.int16),
-        "column": np.concatenate([tree.column for tree in trees]).astype(np.int32),
+        "column": np.concatenate([tree.column for tree in trees]),
         "threshold": np.concatenate([tree.threshold for tree in trees]),
         "vote": np.concatenate([tree.vote for tree in trees]).astype(np.int32),
     }

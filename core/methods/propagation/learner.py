@@ -12,6 +12,13 @@ from core.specs.methods.propagation import PropagationSpec
 
 
 @dataclass(frozen=True)
+class Lesson:
+    weights: Weights
+    held_out: list[Floats]
+    """For each fold, [rows, classes] evidence that was reached without that fold's labels."""
+
+
+@dataclass(frozen=True)
 class Task:
     problem: Problem
     spec: PropagationSpec
@@ -28,12 +35,14 @@ class Task:
         labelled = self.problem.labelled
         return [*(np.setdiff1d(labelled, fold) for fold in self.folds), labelled]
 
-
-@dataclass(frozen=True)
-class Lesson:
-    weights: Weights
-    held_out: list[Floats]
-    """For each fold, [rows, classes] evidence that was reached without that fold's labels."""
+    def refitted(self, fit: Callable[[Ints], Weights], evidence: Callable[[Weights, Array], Floats]) -> Lesson:
+        """Cross-validate the plain way: one `fit` per training set."""
+        fits: list[Weights] = []
+        for rows in self.training_sets:
+            self.progress(len(fits) / (len(self.folds) + 1))
+            fits.append(fit(rows))
+        final, x = fits.pop(), self.problem.x
+        return Lesson(final, [evidence(each, x[fold]) for each, fold in zip(fits, self.folds, strict=True)])
 
 
 class Learner(Protocol):

@@ -13,12 +13,8 @@ _LEAST_PROBABILITY = 1e-4
 
 
 def learn(task: Task) -> Lesson:
-    x, scaler = task.problem.x, Scaler.fit(task.problem.x)
-    fits: list[Weights] = []
-    for rows in task.training_sets:
-        task.progress(len(fits) / (len(task.folds) + 1))
-        fits.append(regress(task.problem, rows, scaler))
-    return Lesson(fits.pop(), [evidence(fit, x[fold]) for fit, fold in zip(fits, task.folds, strict=True)])
+    scaler = Scaler.fit(task.problem.x)
+    return task.refitted(lambda rows: regress(task.problem, rows, scaler), evidence)
 
 
 def evidence(weights: Weights, x: Array) -> Floats:

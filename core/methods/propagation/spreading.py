@@ -1,4 +1,4 @@
-"""Label spreading (Zhou et al., 2004) over a sparse neighbour graph."""
+"""Label spreading over a sparse neighbour graph."""
 
 import math
 import warnings
