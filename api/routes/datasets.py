@@ -61,7 +61,8 @@ class UploadForm(Spec):
         lines = (line for value in self.ignore_columns for line in value.splitlines())
         ignored = [name for row in csv.reader(lines, skipinitialspace=True) for name in row if name]
         named = self.model_dump(include=set(ImportOptions.model_fields))
-        return ImportOptions(**{field: value for field, value in named.items() if value} | {"ignore_columns": ignored})
+        given = {field: value for field, value in named.items() if value}
+        return ImportOptions.model_validate(given | {"ignore_columns": ignored})
 
 
 def _view(session: Session, row: DatasetRow) -> DatasetView:
