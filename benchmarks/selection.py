@@ -141,9 +141,7 @@ def claims(name: str, data: Data, count: int, seeds: int) -> list[object]:
     x = data.features()
 
     def fits(network: Callable[[Floats, int, Context], Network]) -> Floats:
-        fitted = (
-            network(stream(seed, "order").permutation(x), count, Context(seed)) for seed in range(seeds)
-        )
+        fitted = (network(stream(seed, "order").permutation(x), count, Context(seed)) for seed in range(seeds))
         return np.array([(fit.loser_updates, fit.error) for fit in fitted]).T
 
     (plain_updates, plain_errors), (updates, errors) = fits(centroid.network), fits(vcnn.network)

@@ -12,9 +12,7 @@ from core.data.inputs import Inputs, Photos, Pixels
 def originals(rows: Iterable[bytes]) -> Ints:
     """For each row, the position of the first row with the same bytes."""
     first: dict[bytes, int] = {}
-    return np.array(
-        [first.setdefault(blake2b(row, digest_size=16).digest(), i) for i, row in enumerate(rows)]
-    )
+    return np.array([first.setdefault(blake2b(row, digest_size=16).digest(), i) for i, row in enumerate(rows)])
 
 
 def original_items(inputs: Inputs) -> Ints:

@@ -16,9 +16,7 @@ Clustering = Callable[[Floats, int, Context], Floats]
 """Fits at most that many centres, [K, d], to points [N, d]."""
 
 
-def representatives(
-    clustering: Clustering, space: Space, budget: int, centres: int | None, context: Context
-) -> Ints:
+def representatives(clustering: Clustering, space: Space, budget: int, centres: int | None, context: Context) -> Ints:
     """`budget` candidates from `centres` clusters; by default there is one for each known and new row."""
     if centres and centres > MAX_CENTRES:
         context.monitor.note(f"At most {MAX_CENTRES} centres are fitted; the budget is spread over those.")
@@ -49,9 +47,7 @@ def _seats(space: Space, owners: Ints, budget: int) -> Ints:
     Every cluster without a label gets a seat, even where that makes more than `budget`.
     """
     sizes = np.bincount(owners)
-    known, candidates = (
-        np.bincount(owners[rows], minlength=len(sizes)) for rows in (space.known, space.candidates)
-    )
+    known, candidates = (np.bincount(owners[rows], minlength=len(sizes)) for rows in (space.known, space.candidates))
     cluster = np.repeat(np.arange(len(sizes)), candidates)
     labels = known[cluster] + np.arange(len(cluster)) - (candidates.cumsum() - candidates)[cluster]
     return cluster[np.lexsort((-sizes[cluster], labels / sizes[cluster]))[: max(budget, np.sum(labels == 0))]]

@@ -35,9 +35,7 @@ def grow(points: Floats, count: int, place: Placement, context: Context) -> Netw
     while neurons.size < count:
         errors = np.bincount(neurons.owners, neurons.squared_distances())
         worst = int(errors.argmax())
-        epsilon = (
-            random.normal(size=points.shape[1]) * _EPSILON * np.sqrt(errors[worst] / neurons.counts[worst])
-        )
+        epsilon = random.normal(size=points.shape[1]) * _EPSILON * np.sqrt(errors[worst] / neurons.counts[worst])
         moved = neurons.centres[worst] - neurons.placed[worst]
         # The random step is the fallback for an offset that divides nothing.
         if not (neurons.split(worst, place(moved, epsilon)) or neurons.split(worst, epsilon)):

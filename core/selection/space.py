@@ -33,9 +33,7 @@ class Space:
 
     def within(self, inside: Mask) -> Self:
         """The part of this space whose rows are marked in [N]."""
-        return type(self)(
-            self.points, *(part[inside[part]] for part in (self.rows, self.candidates, self.known))
-        )
+        return type(self)(self.points, *(part[inside[part]] for part in (self.rows, self.candidates, self.known)))
 
 
 def embed(x: Array) -> Floats:

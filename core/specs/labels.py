@@ -13,7 +13,7 @@ from core.specs.features import FeatureName, resolve_features
 SelectionPolicy = Literal["random", "vcnn", "centroid", "kmeans", "herding"]
 LabelPolicy = Literal["all", "stratified", SelectionPolicy]
 
-DEFAULT_POLICY: SelectionPolicy = "vcnn"
+DEFAULT_POLICY: SelectionPolicy = "kmeans"
 CENTROID_POLICIES = ("vcnn", "centroid", "kmeans")
 MAX_ROWS = 100_000_000
 

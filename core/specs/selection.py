@@ -35,15 +35,11 @@ class SelectionSpec(Spec):
 
     def resolved(self, data: Summary) -> Self:
         """This spec with every default filled in. Raises BadSpec where it cannot work on this dataset."""
-        policy = self.policy or (
-            "rare" if self.rare_class is not None else "uncertain" if self.run else DEFAULT_POLICY
-        )
+        policy = self.policy or ("rare" if self.rare_class is not None else "uncertain" if self.run else DEFAULT_POLICY)
         self._check_options(policy)
         unlabelled = data.layout.rows - data.census.labelled
         if not unlabelled:
-            raise BadSpec(
-                "dataset", "every row has a label already; to simulate a budget, set labels.budget in a job"
-            )
+            raise BadSpec("dataset", "every row has a label already; to simulate a budget, set labels.budget in a job")
         if self.budget > unlabelled:
             raise BadSpec("budget", f"must be from 1 to {unlabelled}, the number of unlabelled rows")
         return self.replace(

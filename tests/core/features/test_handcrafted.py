@@ -36,9 +36,7 @@ def test_colour_histograms_match_colorsys():
     image = noise(16, 16, 3)
     hsv = np.array([colorsys.rgb_to_hsv(*pixel) for pixel in image.reshape(-1, 3) / 255])
     bins = [hsv[:, 0] * 180, np.minimum(hsv[:, 1] * 10, 9), hsv[:, 2] * 255 * 10 / 256]
-    counts = [
-        np.bincount((b + 1e-9).astype(int), minlength=n) for b, n in zip(bins, (180, 10, 10), strict=True)
-    ]
+    counts = [np.bincount((b + 1e-9).astype(int), minlength=n) for b, n in zip(bins, (180, 10, 10), strict=True)]
     np.testing.assert_allclose(features(image)[:200] ** 2 * 3 * 256, np.concatenate(counts), atol=1e-3)
 
 

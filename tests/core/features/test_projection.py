@@ -8,9 +8,7 @@ from core.features.projection import Projection
 def decaying(rows, width):
     """Twenty directions of falling variance, far from the origin."""
     rng = np.random.default_rng(0)
-    return ((rng.normal(size=(rows, 20)) * 0.8 ** np.arange(20)) @ rng.normal(size=(20, width)) + 50).astype(
-        "f"
-    )
+    return ((rng.normal(size=(rows, 20)) * 0.8 ** np.arange(20)) @ rng.normal(size=(20, width)) + 50).astype("f")
 
 
 @pytest.mark.parametrize("shape", [(3000, 600), (12, 40), (300, 1500), (12, 1500)])
@@ -24,9 +22,7 @@ def test_projections_are_the_principal_components_up_to_sign(shape):
 
 def test_signs_do_not_depend_on_the_order_of_the_rows():
     x = decaying(200, 30)
-    np.testing.assert_allclose(
-        Projection.fit(x, 5).components, Projection.fit(x[::-1], 5).components, atol=1e-4
-    )
+    np.testing.assert_allclose(Projection.fit(x, 5).components, Projection.fit(x[::-1], 5).components, atol=1e-4)
 
 
 @pytest.mark.parametrize(("shape", "kept"), [((100, 3), 3), ((4, 30), 3), ((4, 1500), 3), ((100, 40), 20)])
