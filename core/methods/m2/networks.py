@@ -54,7 +54,7 @@ class Networks(nn.Module):
         super().__init__()
         assert spec.latent_size
         classes, generators = problems[0].classes, [stream(seed, "autoencoder") for seed in seeds]
-        self.class_prior = ClassPrior(problems, estimated=spec.class_shares == "estimated")
+        self.class_prior = ClassPrior(problems, seeds, estimated=spec.class_shares == "estimated")
         self.classifier = Classifier(pool, classes, spec, seeds)
         self.encoder = Encoder(pool.size, classes, spec.latent_size, generators)
         self.decoder = Decoder(pool.size, classes, spec.latent_size, generators)

@@ -90,12 +90,12 @@ class M2Objective:
         error = cross_entropy(log_q_labelled, y)
         figures = {"labelled_bound": labelled, "unlabelled_bound": unlabelled, "cross_entropy": error}
         loss = -labelled - unlabelled + self._alpha * error
+        # These two weights grow as training goes: early predictions and early shares are poor guides.
         if self._balanced:
             figures["imbalance"] = (mean_q * (mean_q.log() - log_prior)).sum(-1)
-            loss = loss + self._balance * figures["imbalance"]
+            loss = loss + self._balance * done * figures["imbalance"]
         if self._consistent:
             figures["disagreement"] = _disagreement(log_q.detach(), log_q_perturbed)
-            # Early predictions are too poor to teach, so the weight grows as training goes.
             loss = loss + self._consistency * done * figures["disagreement"]
         return figures | {"loss": loss}
 

@@ -79,7 +79,7 @@ class M2Spec(NeuralSpec):
     class_shares: Literal["uniform", "estimated"] | None = None
     """The class prior p(y): equal shares, or shares estimated from the training pool."""
     balance: float | None = Field(None, ge=0, le=1e4)
-    """Weight of KL(a batch's mean prediction || class prior)."""
+    """Final weight of KL(a batch's mean prediction || class prior)."""
     consistency: float | None = Field(None, ge=0, le=1e4)
     """Final weight with which confident predictions on clean rows teach those on warped or noisy ones."""
 
@@ -143,7 +143,7 @@ class M2Spec(NeuralSpec):
                 "input_noise": 0.0,
                 "beta": traits.beta,
                 "alpha": min(max(labels / 10, 10.0), 1e4),
-                "balance": 100.0,
+                "balance": 25.0,
                 "consistency": 100.0,
             }
         return shared | {
@@ -155,6 +155,6 @@ class M2Spec(NeuralSpec):
             "input_noise": 0.4,
             "beta": traits.beta / 4,
             "alpha": min(max(float(labels), 20.0), 1e4),
-            "balance": 10.0,
+            "balance": 5.0,
             "consistency": 15.0,
         }

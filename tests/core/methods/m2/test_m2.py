@@ -51,9 +51,9 @@ def test_unlabelled_rows_lift_m2_over_the_baseline(data, per_class, epochs):
 def test_the_class_prior_finds_the_shares_that_stratified_labels_hide():
     y = np.repeat([0, 1, 2], [300, 60, 15])
     x = (np.random.default_rng(0).normal(size=(len(y), 3)) + 6 * np.eye(3)[y]).astype(np.float32)
-    one = run((x, y), 3, epochs=30, batch_size=64)
+    one = run((x, y), 3, epochs=40, batch_size=48)
     weights = m2.train(one.problem, one.spec, Context())
-    assert weights["class_prior.shares"] == pytest.approx([0.8, 0.16, 0.04], abs=0.2)
+    assert weights["class_prior.shares"] == pytest.approx([0.8, 0.16, 0.04], abs=0.15)
     assert np.mean(m2.predict(weights, one.spec, x, CPU).argmax(1) == y) > 0.98
 
 
