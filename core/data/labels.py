@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ from core.arrays import Ints, Mask
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from core.data.quoting import listed, quoted, storable
 from core.errors import BadData
-from core.specs.dataset import Census
+from core.specs.dataset import Census, class_key
 
 UNLABELLED = -1
 
@@ -24,11 +23,6 @@ def natural_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
     """A sort key that puts "9" before "10"."""
     parts = re.split(r"([0-9]+)", name.casefold())
     return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)], name
-
-
-def class_key(name: str) -> str:
-    """Equal for names that differ only by case, outer spaces or how Unicode composes their letters."""
-    return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
 def class_names(counts: Mapping[str, int], existing: Sequence[str] = ()) -> dict[str, str]:

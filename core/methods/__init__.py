@@ -26,6 +26,8 @@ class Problem:
     sampled: Mask
     """[N] labelled rows that no policy picked by class or by features: only they hint at class shares."""
     features: FeatureName
+    target: Array | None = None
+    """For adaptation: the training part of another domain, in the form of `x`. Its labels stay behind."""
 
     @property
     def classes(self) -> int:

@@ -14,7 +14,7 @@ from core.features.scaling import Scaler
 from core.methods import Problem, Weights
 from core.seeds import stream
 from core.specs.methods.neural import NeuralSpec
-from core.training.augment import Augmentation
+from core.training.augment import Augmentation, dropout
 from core.training.loop import fit
 from core.training.noise import Noise
 from core.training.pack import Linear, unpack
@@ -48,9 +48,8 @@ class Classifier(nn.Module):
     def forward(self, x: Tensor, noise: Noise | None = None) -> Tensor:
         """log q(y|x), float32 [P, B, classes]. With `noise`, under augmentation and dropout."""
         hidden = self.hidden(_equalized(self._augment(x, noise) if noise else x, self._equalize)).relu_()
-        if noise and self._dropout:
-            kept = noise.uniform(*hidden.shape[1:]).gt_(self._dropout).div_(1 - self._dropout)
-            hidden = hidden * kept.to(hidden.dtype)
+        if noise:
+            hidden = dropout(hidden, self._dropout or 0, noise)
         return self.output(hidden).float().log_softmax(-1)
 
 

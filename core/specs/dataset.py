@@ -1,6 +1,7 @@
 """What is known of a dataset without opening it: enough to check a spec and resolve its defaults."""
 
-from typing import Literal
+import unicodedata
+from typing import Literal, Self
 
 from core.specs.base import Record, Spec, Text
 
@@ -8,6 +9,11 @@ DatasetKind = Literal["images", "table"]
 ColumnKind = Literal["number", "category", "date"]
 
 SMALL_IMAGE = 32
+
+
+def class_key(name: str) -> str:
+    """Equal for names that differ only by case, outer spaces or how Unicode composes their letters."""
+    return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
 class ImportOptions(Spec):
@@ -40,6 +46,17 @@ class Layout(Record):
     def small_images(self) -> bool:
         image = self.image
         return bool(image and image.height and image.width and max(image.height, image.width) <= SMALL_IMAGE)
+
+    @property
+    def colour(self) -> bool:
+        return bool(self.image and self.image.channels > 1)
+
+    def joined(self, other: "Layout") -> Self:
+        """This layout, with images that are large and colourful enough to stand for those of `other` too."""
+        if not (self.image and other.image):
+            return self
+        shape = {name: size and (its := getattr(other.image, name)) and max(size, its) for name, size in self.image}
+        return self.model_copy(update={"image": ImageShape(**shape)})
 
 
 class Census(Record):

@@ -1,5 +1,6 @@
 """The fields that every method's spec has."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, JsonValue
@@ -24,6 +25,8 @@ def _distinct(seeds: list[int]) -> list[int]:
 
 Seeds = Annotated[list[Seed], Field(min_length=1, max_length=MAX_RUNS), AfterValidator(_distinct)]
 Grid = dict[Text, Annotated[list[JsonValue], Field(min_length=1)]]
+SummaryOf = Callable[[str, int | None], Summary]
+"""Describes a dataset at a label version, or at its newest."""
 
 
 class ExperimentSpec(Spec):
@@ -50,6 +53,10 @@ class ExperimentSpec(Spec):
     def method_defaults(self, data: Summary, pool_rows: int) -> Self:
         """Resolve the method's own fields. The shared ones are resolved; `pool_rows` rows will train."""
         return self
+
+    def resolved_among(self, summary_of: SummaryOf) -> Self:
+        """This spec, resolved on the datasets that it names."""
+        return self.resolved(summary_of(self.dataset, self.label_version))
 
     def resolved(self, data: Summary) -> Self:
         """This spec with every default filled in. Raises BadSpec where it cannot work on this dataset."""

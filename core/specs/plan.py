@@ -3,15 +3,14 @@
 import copy
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import JsonValue, ValidationError
 
 from core.errors import BadSpec
-from core.specs.dataset import Summary
-from core.specs.experiment import JOB_FIELDS, MAX_RUNS, ExperimentSpec, Grid
+from core.specs.experiment import JOB_FIELDS, MAX_RUNS, ExperimentSpec, Grid, SummaryOf
 from core.specs.faults import faults
 from core.specs.methods import MethodSpec, parse_spec
 
@@ -51,8 +50,8 @@ class Plan:
     runs: int
 
 
-def plan(spec: MethodSpec, summary_of: Callable[[str, int | None], Summary]) -> Plan:
-    """Expand and resolve `spec`. `summary_of` describes a dataset at a label version, or at its newest."""
+def plan(spec: MethodSpec, summary_of: SummaryOf) -> Plan:
+    """Expand and resolve `spec`."""
     grids = spec.grid if isinstance(spec.grid, list) else [spec.grid or {}]
     check_run_count(len(spec.seeds) * sum(math.prod(map(len, grid.values())) for grid in grids))
     submitted = spec.model_dump(exclude_unset=True, exclude=JOB_FIELDS)
@@ -86,7 +85,7 @@ def _combinations(grid: Grid) -> Iterator[dict[str, JsonValue]]:
     return (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
 
 
-def _cell(submitted: Json, params: dict[str, JsonValue], summary_of: Callable[[str, int | None], Summary]) -> Cell:
+def _cell(submitted: Json, params: dict[str, JsonValue], summary_of: SummaryOf) -> Cell:
     fields = copy.deepcopy(submitted)
     for key, value in sorted(params.items()):
         *parents, name = key.split(".")
@@ -101,7 +100,7 @@ def _cell(submitted: Json, params: dict[str, JsonValue], summary_of: Callable[[s
             spec = parse_spec(fields)
         except ValidationError as error:
             raise faults(error.errors())[0] from None
-        return Cell(params, spec.resolved(summary_of(spec.dataset, spec.label_version)))
+        return Cell(params, spec.resolved_among(summary_of))
     except BadSpec as fault:
         if not params:
             raise

@@ -4,18 +4,19 @@ from math import pi
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
+from torch.nn.functional import grid_sample, interpolate
 
 from core.training.noise import Noise
 
 # The largest displacement from each kind of term at strength 1, in half-widths of the image.
 _SHIFT, _LINEAR, _BEND = 0.07, 0.12, 0.04
+_BLOTCHES = 6  # along each side
 
 
 class Warp:
-    """Smooth random warps of images (H, W, C): a shift, a linear map and a few slow waves."""
+    """Smooth random warps of images (H, W, C): a shift, a linear map, a few slow waves, and perhaps a zoom."""
 
-    def __init__(self, image: tuple[int, ...], strength: float, device: torch.device) -> None:
+    def __init__(self, image: tuple[int, ...], strength: float, device: torch.device, zoom: float = 0) -> None:
         self._image = image
         y, x = torch.meshgrid(*((torch.arange(side) * 2 + 1) / side - 1 for side in image[:2]), indexing="ij")
         waves = [wave(pi * along) for along in (x, y, x + y, x - y) for wave in (torch.sin, torch.cos)]
@@ -23,6 +24,8 @@ class Warp:
         # A sampling grid is linear in the random coefficients, so one product makes a whole batch of them.
         self._fields = torch.kron(strength * torch.stack(terms).flatten(1), torch.eye(2)).to(device)
         self._identity = torch.stack([x, y], dim=-1).flatten().to(device)
+        if zoom:
+            self._fields = torch.cat([self._fields, zoom * self._identity[None]])
 
     def __call__(self, x: Tensor, noise: Noise) -> Tensor:
         """Warp each of the flattened images [P, B, H * W * C] in its own way."""
@@ -34,14 +37,54 @@ class Warp:
         return warped.permute(0, 2, 3, 1).reshape(x.shape)
 
 
-class Augmentation:
-    """Warps (images only), then Gaussian noise, on inputs [P, B, D]. A strength of 0 switches either off."""
+class Restyle:
+    """Changes the look of images (H, W, C) and keeps their shapes: negatives, tints and smooth blotches."""
 
-    def __init__(self, image: tuple[int, ...] | None, warp: float, input_noise: float, device: torch.device) -> None:
-        self._warp = Warp(image, warp, device) if image and warp else None
-        self._input_noise = input_noise
+    def __init__(self, image: tuple[int, ...], invert: bool, tint: float, clutter: float, device: torch.device) -> None:
+        self._channels, self._invert, self._tint, self._clutter = image[2], invert, tint, clutter
+        spots = torch.eye(_BLOTCHES**2).view(-1, 1, _BLOTCHES, _BLOTCHES)
+        blotches = interpolate(spots, image[:2], mode="bilinear").flatten(1)
+        self._blotches = torch.kron(blotches, torch.eye(self._channels)).to(device)
+
+    def __call__(self, x: Tensor, noise: Noise) -> Tensor:
+        """Restyle each of the flattened images [P, B, H * W * C], whose pixels run from 0 to 1."""
+        rows = x.shape[1]
+        if self._invert or self._tint:
+            gain = 1 - self._tint * noise.uniform(rows, self._channels)
+            if self._invert:
+                gain = gain * noise.symmetric(rows, 1).sign()
+            x = (x - 0.5) * gain.repeat(1, 1, x.shape[2] // self._channels) + 0.5
+        if self._clutter:
+            pixels = x.unflatten(2, (-1, self._channels))
+            contrast = (pixels - pixels.mean(2, keepdim=True)).square().mean((2, 3)).sqrt()[..., None]
+            amounts = noise.normal(rows, len(self._blotches)) * noise.uniform(rows, 1) * (self._clutter * contrast)
+            x = x + amounts @ self._blotches
+        return x
+
+
+class Augmentation:
+    """Warps and restyling (images only), then Gaussian noise, on inputs [P, B, D]. A strength of 0 is off."""
+
+    def __init__(
+        self,
+        image: tuple[int, ...] | None,
+        warp: float,
+        input_noise: float,
+        device: torch.device,
+        zoom: float = 0,
+        restyle: Restyle | None = None,
+    ) -> None:
+        self._warp = Warp(image, warp, device, zoom) if image and (warp or zoom) else None
+        self._restyle, self._input_noise = restyle, input_noise
 
     def __call__(self, x: Tensor, noise: Noise) -> Tensor:
         if self._warp:
             x = self._warp(x, noise)
+        if self._restyle:
+            x = self._restyle(x, noise)
         return x.add(noise.normal(*x.shape[1:]), alpha=self._input_noise) if self._input_noise else x
+
+
+def dropout(hidden: Tensor, share: float, noise: Noise) -> Tensor:
+    """Units [P, B, D] with a random `share` of them silenced, and the others scaled up to make up for it."""
+    return hidden * noise.uniform(*hidden.shape[1:]).gt_(share).div_(1 - share).to(hidden.dtype) if share else hidden

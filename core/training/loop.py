@@ -23,6 +23,7 @@ _WARM_UP, _DECAY = 0.03, 0.3
 _SCHEDULES: dict[str, Callable[[float], float]] = {
     "constant": lambda done: 1.0,
     "trapezoid": lambda done: min(done / _WARM_UP, 1.0, (1 - done) / _DECAY),
+    "annealed": lambda done: (1 + 10 * done) ** -0.75,
 }
 
 
@@ -45,14 +46,29 @@ class Objective(Protocol):
         """
 
 
-def fit(objective: Objective, spec: NeuralSpec, seeds: Sequence[int], context: Context) -> None:
-    """Train `objective.model` in place, from the monitor's checkpoint if it has one."""
+def fit(
+    objective: Objective,
+    spec: NeuralSpec,
+    seeds: Sequence[int],
+    context: Context,
+    *,
+    sgd: bool = False,
+    clip: float | None = None,
+) -> TrainingState:
+    """Train `objective.model` in place, from the monitor's checkpoint if it has one, with Adam or with momentum.
+
+    `clip` bounds the norm of the whole gradient, so it is for a pack of one.
+    """
     assert spec.epochs and spec.learning_rate and spec.schedule and spec.precision, "the spec is resolved"
     model, device, monitor = objective.model, context.device, context.monitor
     per_epoch, on_gpu = objective.batches[0].per_epoch, device.type == "cuda"
     steps = ceil(spec.epochs * per_epoch)
     rate, precision = torch.zeros((), device=device), spec.precision
-    optimiser = torch.optim.Adam(model.parameters(), rate, fused=True, capturable=on_gpu)
+    optimiser = (
+        torch.optim.SGD(model.parameters(), rate, momentum=0.9, fused=True)
+        if sgd
+        else torch.optim.Adam(model.parameters(), rate, fused=True, capturable=on_gpu)
+    )
     history = History(monitor, per_epoch)
     state = TrainingState(model, optimiser, history)
 
@@ -61,6 +77,8 @@ def fit(objective: Objective, spec: NeuralSpec, seeds: Sequence[int], context: C
             figures = objective.figures(rows, Noise(keys), done)
         optimiser.zero_grad()
         figures["loss"].sum().backward()
+        if clip:
+            nn.utils.clip_grad_norm_(model.parameters(), clip, foreach=True)
         optimiser.param_groups[0]["lr"] = learning_rate
         optimiser.step()
         history.add(figures)
@@ -83,6 +101,7 @@ def fit(objective: Objective, spec: NeuralSpec, seeds: Sequence[int], context: C
         monitor.progress(taken / steps)
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise diverged(steps)
+    return state
 
 
 def _resume(state: TrainingState, context: Context) -> int:

@@ -2,7 +2,7 @@
 
 import io
 
-from core.data.labels import class_key
+from core.specs.dataset import class_key
 from core.data.quoting import listed, quoted
 from core.data.readers import roles
 from core.data.readers.delimited import read_delimited

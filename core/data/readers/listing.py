@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from core.data.labels import class_key
+from core.specs.dataset import class_key
 from core.data.quoting import listed, quoted
 from core.data.readers import roles
 from core.data.readers.sheet import Sheet

@@ -16,7 +16,8 @@ import polars as pl
 
 from core.data.dataset import Dataset
 from core.data.inputs import Canvas, Packed, Photos, Pixels
-from core.data.labels import class_key, natural_order
+from core.data.labels import natural_order
+from core.specs.dataset import class_key
 from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES, MAX_NAME_LENGTH
 from core.data.quoting import counted, listed, quoted, storable
 from core.data.readers import roles

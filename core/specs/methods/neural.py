@@ -22,9 +22,9 @@ class NeuralSpec(ExperimentSpec):
     batch_size: int | None = Field(None, ge=1, le=4096)
     """Rows in one step."""
     learning_rate: float | None = Field(None, gt=0, le=1e6)
-    """Adam's step size, at its peak."""
-    schedule: Literal["constant", "trapezoid"] | None = None
-    """`trapezoid` warms the learning rate up, holds it, and lets it fall to zero."""
+    """The step size, at its peak."""
+    schedule: Literal["constant", "trapezoid", "annealed"] | None = None
+    """`trapezoid` warms the learning rate up, holds it, and lets it fall to zero. `annealed` is DANN's decay."""
     precision: Precision | None = None
     """Of matrix products. `auto` is `bfloat16` where the hardware has it, else `float32`."""
     dropout: float | None = Field(None, ge=0, le=0.9)

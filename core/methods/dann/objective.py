@@ -1,0 +1,59 @@
+"""The loss: source cross-entropy + domain loss through the reversal layer + pseudo-labels on the target."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, softplus
+
+from core.arrays import Array, Ints
+from core.context import Context
+from core.methods.dann.network import Network
+from core.methods.dann.reversal import ramp, reverse_gradient
+from core.specs.methods.dann import DannSpec
+from core.training.augment import Augmentation, Restyle, dropout
+from core.training.noise import Noise
+from core.training.pseudo_labels import pseudo_label_loss
+from core.training.rows import Batches, Pool
+
+# Pseudo-labels fade in between these shares of training: earlier ones would mostly be wrong.
+_TEACH_FROM, _TEACH_FULLY = 0.1, 0.3
+_CONFIDENT = 0.95
+
+
+class DannObjective:
+    """For one run, on labelled rows `x` and unlabelled `target`. With no target it trains on the source alone."""
+
+    def __init__(self, x: Array, y: Ints, classes: int, target: Array | None, spec: DannSpec, context: Context) -> None:
+        assert spec.batch_size and spec.invert != "auto"
+        device, self._spec = context.device, spec
+        self.pool = Pool(x if target is None else np.concatenate([x, target]), device)
+        self.model = Network(x.shape[1:], classes, spec, context.seed).to(device)
+        domains = {"source": np.arange(len(x)), "target": np.arange(len(x), len(self.pool))}
+        self.batches = [
+            Batches([rows], spec.batch_size, [context.seed], name, device) for name, rows in domains.items() if len(rows)
+        ]
+        self._y = torch.tensor(y, dtype=torch.int64, device=device)
+        image = self.pool.image
+        restyle = Restyle(image, bool(spec.invert), spec.tint or 0, spec.clutter or 0, device) if image else None
+        self._augment = Augmentation(image, spec.warp or 0, spec.input_noise or 0, device, spec.zoom or 0, restyle)
+
+    def figures(self, rows: Sequence[Tensor], noise: Noise, done: Tensor) -> dict[str, Tensor]:
+        spec, network, sources = self._spec, self.model, rows[0].shape[1]
+        clean = self.pool[torch.cat(list(rows), dim=1)]
+        features = network.features(self._augment(clean, noise)[0])
+        logits = network.label_head(dropout(features[None], spec.dropout or 0, noise)[0]).float()
+        figures = {"loss": cross_entropy(logits[:sources], self._y[rows[0][0]])}
+        if len(rows) > 1:
+            domain = network.domain_head(reverse_gradient(features, (spec.adversarial or 0) * ramp(done))).float()
+            # Binary cross-entropy, with each domain counting half however few rows it has.
+            domain_loss = (softplus(domain[:sources]).mean() + softplus(-domain[sources:]).mean()) / 2
+            figures = {"loss": figures["loss"] + domain_loss, "label_loss": figures["loss"], "domain_loss": domain_loss}
+        if len(rows) > 1 and spec.consistency:
+            with torch.no_grad():
+                teacher = network(clean[0, sources:])
+            taught, figures["confident_share"] = pseudo_label_loss(teacher, logits[sources:], _CONFIDENT)
+            fade = ((done - _TEACH_FROM) / (_TEACH_FULLY - _TEACH_FROM)).clamp(0, 1)
+            figures["loss"] = figures["loss"] + spec.consistency * fade * taught
+        return {name: figure[None] for name, figure in figures.items()}

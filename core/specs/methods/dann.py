@@ -1,0 +1,145 @@
+"""DANN's spec, with the defaults of its two recipes."""
+
+from collections.abc import Collection
+from typing import Any, Literal, Self
+
+from pydantic import Field
+
+from core.errors import BadSpec, some
+from core.specs.base import Id
+from core.specs.dataset import Census, Summary, class_key
+from core.specs.experiment import SummaryOf
+from core.specs.methods.neural import NeuralSpec, epochs_for
+from core.specs.split import SplitSpec
+
+_HOLDS = {"images": "holds images", "table": "is a table"}
+
+
+def source_split(census: Census) -> SplitSpec:
+    """The source rows that are held out to measure source accuracy: its own test part, or else a tenth."""
+    if 0 < census.test_rows < census.labelled:
+        return SplitSpec(policy="given")
+    return SplitSpec(policy="holdout", test_size=0.1)
+
+
+class DannSpec(NeuralSpec):
+    """Domain-adversarial training: learns from the labels of `dataset`, the source, to predict `target`.
+
+    `labels` applies to the source; `clusters` and `split` apply to the target.
+    """
+
+    method: Literal["dann"] = "dann"
+    target: Id
+    """The dataset to adapt to. It needs no labels, and any that it has only score the model."""
+    target_label_version: int | None = Field(None, ge=1, lt=2**31)
+    """The version of the target's labels to score on; by default the newest."""
+    recipe: Literal["tuned", "paper"] = "tuned"
+    """The network for `pixels`, and a named set of defaults for the fields that are left null."""
+    reverse_validation: bool = False
+    """Also train from the target back to the source, for a score that needs no target labels."""
+    adversarial: float | None = Field(None, ge=0, le=1e4)
+    """The final lambda of the gradient reversal layer; 0 switches the adversarial term off."""
+    consistency: float | None = Field(None, ge=0, le=1e4)
+    """Weight with which confident predictions on clean target rows teach those on augmented ones."""
+    invert: bool | Literal["auto"] | None = None
+    """Turn half the training images into negatives. `auto` does if the domains differ in light on dark."""
+    tint: float | None = Field(None, ge=0, le=2)
+    """How much of its contrast each colour channel may lose in training; past 1 it may flip. For `pixels` only."""
+    clutter: float | None = Field(None, ge=0, le=3)
+    """Strength of the random blotches on training images, against their own contrast. For `pixels` only."""
+    zoom: float | None = Field(None, ge=0, le=0.9)
+    """The share by which training images may grow or shrink. For `pixels` only."""
+    optimiser: Literal["adam", "sgd"] | None = None
+    """`sgd` has momentum 0.9."""
+    clip_norm: float | None = Field(None, ge=0, le=1e6)
+    """A longer gradient is cut to this length; 0 is no limit."""
+
+    def resolved_among(self, summary_of: SummaryOf) -> Self:
+        source = summary_of(self.dataset, self.label_version)
+        try:
+            target = summary_of(self.target, self.target_label_version)
+        except BadSpec as fault:
+            raise BadSpec("target" if fault.field == "dataset" else "target_label_version", fault.reason) from None
+        self._check_domains(source, target)
+
+        pair = source.layout.joined(target.layout)
+        # To the shared rules the source is an ordinary dataset, split in a way of its own.
+        taught = self.replace(split=source_split(source.census)).resolved(source.model_copy(update={"layout": pair}))
+        labels = self.labels.resolved(source.layout)
+        split = self.split.resolved(target.census, all_labels=labels.policy == "all")
+        if not target.census.labelled and split.policy != "none":
+            raise BadSpec("split", "applies to the target, which has no labels to test on; drop it")
+        # `auto` would send small colour images through a pretrained network, which takes longer than the run.
+        cheap = self.clusters.features == "auto" and target.layout.small_images
+        clusters = (self.clusters.replace(features="hog") if cheap else self.clusters).resolved(target.layout)
+        taught = taught.replace(target_label_version=target.label_version, clusters=clusters, split=split, labels=labels)
+        # Where only one domain has colour, colour says nothing about the class.
+        tinted = taught.features == "pixels" and source.layout.colour != target.layout.colour
+        return taught.with_defaults(tint=1.0 if tinted and self.recipe == "tuned" else 0.0)
+
+    def _check_domains(self, source: Summary, target: Summary) -> None:
+        if self.target == self.dataset:
+            raise BadSpec("target", "it is the source itself; name another dataset, or use another method")
+        if source.layout.kind != target.layout.kind:
+            kinds = f"it {_HOLDS[target.layout.kind]}, and the source {_HOLDS[source.layout.kind]}"
+            raise BadSpec("target", f"{kinds}; use two sets of images, or two tables")
+        columns = {"source": source.layout.columns or {}, "target": target.layout.columns or {}}
+        if differences := [
+            f"only the {side} has {some(own)}"
+            for side, other in (("source", "target"), ("target", "source"))
+            if (own := _missing(columns[side], columns[other]))
+        ]:
+            cure = "give them the same names, or upload again with ignore_columns"
+            raise BadSpec("target", f"the columns differ: {', and '.join(differences)}; {cure}")
+        if source.census.classes and (unknown := _missing(target.census.classes, source.census.classes)):
+            cure = f"the source's classes are {some(list(source.census.classes), 10)}; rename or remove the others"
+            raise BadSpec("target", f"it has labels that the source lacks: {some(unknown)}; {cure}")
+
+    def method_defaults(self, data: Summary, pool_rows: int) -> Self:
+        self.require_pixels("equalize", "warp", "invert", "tint", "clutter", "zoom")
+        steps, defaults = self._paper() if self.recipe == "paper" else self._tuned()
+        batch_size = self.batch_size or 64
+        epochs = epochs_for(steps, self.labelled_rows(data, pool_rows), batch_size)
+        return self.with_defaults(epochs=epochs, batch_size=batch_size, **defaults)
+
+    def _paper(self) -> tuple[int, dict[str, Any]]:
+        return 30_000 if self.features == "pixels" else 2000, {
+            "optimiser": "sgd",
+            "learning_rate": 0.01,
+            "schedule": "annealed",
+            "clip_norm": 5.0,
+            "precision": "float32",
+            "adversarial": 1.0,
+            "invert": False,
+            **dict.fromkeys(("consistency", "dropout", "equalize", "warp", "zoom", "clutter", "input_noise"), 0.0),
+        }
+
+    def _tuned(self) -> tuple[int, dict[str, Any]]:
+        shared = {"optimiser": "adam", "learning_rate": 2e-3, "schedule": "trapezoid", "clip_norm": 5.0}
+        if self.features == "pixels":
+            return 3600, shared | {
+                "precision": "auto",
+                "adversarial": 0.3,
+                "consistency": 1.0,
+                "dropout": 0.0,
+                "equalize": 1.0,
+                "warp": 1.5,
+                "zoom": 0.25,
+                "invert": "auto",
+                "clutter": 0.5,
+                "input_noise": 0.0,
+            }
+        return 600, shared | {
+            "precision": "float32",
+            "adversarial": 0.3,
+            "consistency": 0.3,
+            "dropout": 0.2,
+            "input_noise": 0.4,
+            "invert": False,
+            **dict.fromkeys(("equalize", "warp", "zoom", "clutter"), 0.0),
+        }
+
+
+def _missing(names: Collection[str], among: Collection[str]) -> list[str]:
+    known = set(map(class_key, among))
+    return [name for name in names if class_key(name) not in known]
