@@ -28,7 +28,7 @@ def predictions_file(service: Backend, id: str, kind: TaskKind) -> Response:
     """The CSV of a run or a prediction."""
     with service.database.read() as session:
         task = finished_task(session, id, kind)
-        pinned = datasets.pin(session, task.dataset_id, task.label_version)
+        pinned = datasets.pin_predicted(session, task)
     storage = service.storage
     predictions = Predictions.load((storage / files.of_attempt(task)).path(files.PREDICTIONS))
     return csv_file(predictions_csv(pinned.open(storage), predictions), task.id)

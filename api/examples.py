@@ -1,4 +1,4 @@
-"""The ready-to-run specs that /docs offers. They use bundled data, bar the last."""
+"""The ready-to-run specs that /docs offers. They use bundled data, bar the last two."""
 
 from fastapi.openapi.models import Example
 
@@ -49,5 +49,9 @@ JOBS: dict[str, Example] = {
             "labels": {"policy": "stratified", "budget": 100},
             "seeds": [0, 1, 2],
         },
+    },
+    "dann": {
+        "summary": "Adapt from USPS to MNIST without MNIST's labels (downloads both once)",
+        "value": {"dataset": "usps", "method": "dann", "target": "mnist"},
     },
 }

@@ -53,6 +53,8 @@ def show_dataset(dataset: Json) -> None:
 def show_results(cells: list[Json]) -> None:
     keys = list(dict.fromkeys(key for cell in cells for key in cell["params"]))
     figures = {"accuracy": "accuracy", "balanced": "balanced_accuracy", "baseline": "baseline_accuracy"}
+    adaptation = {"source": "source_accuracy", "reverse": "reverse_validation_accuracy"}
+    figures |= {title: name for title, name in adaptation.items() if any(cell[name]["mean"] for cell in cells)}
     _table(
         [*keys, *figures, "seeds", "failed"],
         (

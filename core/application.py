@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from core.arrays import Ints
 from core.context import Context
 from core.data.dataset import Dataset
 from core.data.labels import Labels
@@ -11,13 +12,30 @@ from core.features.encoder import Source
 from core.model import Model
 from core.monitor import Monitor
 from core.specs.results import ClassTally
+from core.validation.distance import proxy_a_distance, sample
 from core.validation.tally import tally_classes
+
+_FAR = 1.0
 
 
 def apply_model(model: Model, dataset: Dataset, source: Source, context: Context) -> Predictions:
     """Rows with a label get the role `test`."""
     roles = np.where(dataset.labels.labelled, ROLES.index("test"), ROLES.index("unlabelled"))
     return Predictions(model.classes, model.predict(source, context), roles)
+
+
+def distance_from_training(
+    model: Model, training: Source, roles: Ints, source: Source, context: Context
+) -> float | None:
+    """The proxy A-distance on the model's input features. `roles` are what its run made of `training`'s rows."""
+    sides = (training, np.flatnonzero(roles != ROLES.index("test"))), (source, np.arange(len(source.inputs)))
+    distance = proxy_a_distance(*(model.encoder.encode(side, sample(rows), context) for side, rows in sides))
+    if distance is not None and distance > _FAR:
+        context.monitor.note(
+            f"This data is easy to tell from the model's training data (proxy A-distance {distance:.2f} of 2), so the "
+            "run's accuracy may not hold here. Adapt to it: use method 'dann' with this dataset as the target."
+        )
+    return distance
 
 
 def tally_predictions(labels: Labels, predictions: Predictions, monitor: Monitor) -> list[ClassTally]:

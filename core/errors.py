@@ -23,6 +23,12 @@ class Diverged(Failure):
     code = "diverged"
 
 
+class Collapsed(Failure):
+    """Adapting to a target ruined the model."""
+
+    code = "collapsed"
+
+
 class BadSpec(Failure):
     """A spec that cannot work, by itself or on its dataset. `field` is a dotted path."""
 

@@ -107,6 +107,13 @@ def pin(session: Session, id: str, version: int | None = None) -> Pinned:
     return Pinned(id=id, folder=dataset.folder, labels=labels.file)
 
 
+def pin_predicted(session: Session, task: Task) -> Pinned:
+    """The dataset whose rows the predictions of a run or a prediction are for."""
+    if task.target_id:
+        return pin(session, task.target_id, task.target_label_version)
+    return pin(session, task.dataset_id, task.label_version)
+
+
 def hold(session: Session, id: str) -> None:
     """Keep the dataset from being deleted until this transaction ends."""
     find(session, DatasetRow, id, "dataset", with_for_update={"read": True, "key_share": True})
@@ -152,7 +159,8 @@ def remove(database: Database, storage: Folder, id: str) -> None:
     """Delete a dataset with its labels, selections and predictions."""
     with database.write() as session:
         dataset = _lock_upload(session, id, deleting=True)
-        users = select(Job.id).where(Job.id.in_(select(Task.job_id).where(Task.dataset_id == id)))
+        uses_it = (Task.dataset_id == id) | (Task.target_id == id)
+        users = select(Job.id).where(Job.id.in_(select(Task.job_id).where(uses_it)))
         if jobs := session.scalars(users.order_by(Job.id)).all():
             raise Conflict(f"Jobs use this dataset: {some(jobs, 50)}. Delete them first.")
         session.execute(delete(Task).where(Task.dataset_id == id))

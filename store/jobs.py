@@ -11,7 +11,8 @@ from sqlalchemy.orm import Session
 
 from core.data.folder import Folder
 from core.specs.methods import MethodSpec, parse_spec
-from core.specs.plan import Cell, Plan, check_run_count, plan, run_spec
+from core.specs.methods.dann import DannSpec
+from core.specs.plan import Cell, Json, Plan, check_run_count, plan, run_spec
 from store import datasets, files
 from store.database import Database
 from store.lookup import Conflict, find
@@ -47,7 +48,8 @@ def submit(database: Database, spec: MethodSpec, owner: str, idempotency_key: st
     )
     try:
         with database.write() as session:
-            for dataset in {cell.spec.dataset for cell in planned.cells}:
+            pins = [_pins(cell.spec) for cell in planned.cells]
+            for dataset in {pin[key] for pin in pins for key in ("dataset_id", "target_id") if pin[key]}:
                 datasets.hold(session, dataset)
             session.add(job)
             cells = [
@@ -83,6 +85,13 @@ def add_seeds(session: Session, id: str, seeds: Sequence[int]) -> None:
         job.spec = job.spec | {"seeds": job.spec["seeds"] + new}
 
 
+def _pins(spec: MethodSpec) -> Json:
+    """The datasets that a resolved spec names, as columns of its tasks."""
+    target, version = (spec.target, spec.target_label_version) if isinstance(spec, DannSpec) else (None, None)
+    pins = {"dataset_id": spec.dataset, "label_version": spec.label_version}
+    return pins | {"target_id": target, "target_label_version": version}
+
+
 def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence[int], existing: int) -> None:
     slots = [(index, slot) for index, cell in enumerate(cells) for slot in cell.slots(seeds, refit=not existing)]
     # Seed by seed, so that a grid has a first figure for every cell early.
@@ -94,10 +103,9 @@ def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence
             cells[index].spec,
             {"id": f"run_{job.id.removeprefix('job_')}_{number:04}", "job_id": job.id},
         )
-        pinned = {"dataset_id": spec.dataset, "label_version": spec.label_version}
-        tasks.append(both | pinned | {"kind": "run", "owner": job.owner})
+        tasks.append(both | _pins(spec) | {"kind": "run", "owner": job.owner})
         runs.append(both | {"cell": index, "kind": slot.kind, "seed": slot.seed, "fold": slot.fold})
-    session.execute(insert(Task), tasks)
+    session.execute(insert(Task), tasks, execution_options={"render_nulls": True})
     session.execute(insert(Run), runs, execution_options={"render_nulls": True})
 
 

@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from core.errors import BadSpec
-from core.specs.base import Id, Spec
+from core.specs.base import Id, Record, Spec
 from core.specs.dataset import Layout
 from core.specs.results import ClassTally
 from store import datasets
@@ -15,6 +15,12 @@ class PredictionSpec(Spec):
     run: Id
     """A run that succeeded, such as a job's `results.model`."""
     dataset: Id
+
+
+class Findings(Record):
+    classes: list[ClassTally] = []
+    """Empty where the dataset has no labels."""
+    proxy_a_distance: float | None = None
 
 
 def check_model(session: Session, run_id: str, layout: Layout) -> None:
@@ -38,11 +44,10 @@ def submit(session: Session, spec: PredictionSpec, owner: str) -> str:
     return task.id
 
 
-def record(session: Session, id: str, classes: list[ClassTally]) -> None:
-    if classes:
-        session.add(PredictionScore(prediction_id=id, classes=[each.model_dump() for each in classes]))
+def record(session: Session, id: str, found: Findings) -> None:
+    session.add(PredictionScore(prediction_id=id, **found.model_dump()))
 
 
-def tallies(session: Session, id: str) -> list[ClassTally]:
-    stored = session.get(PredictionScore, id)
-    return [ClassTally.model_validate(each) for each in stored.classes] if stored else []
+def findings(session: Session, id: str) -> Findings:
+    """Empty until the prediction succeeds."""
+    return Findings.model_validate(session.get(PredictionScore, id) or {})

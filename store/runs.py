@@ -13,14 +13,14 @@ from store.tables import ClassRow, ClusterRow, HistoryRow, Run
 
 
 def record(session: Session, run_id: str, report: RunReport) -> None:
-    values = report.model_dump(exclude={"evaluation"})
+    values = report.model_dump(exclude={"evaluation", "adaptation"}) | dict(report.adaptation or {})
     if evaluation := report.evaluation:
         values |= dict(scores(evaluation.classes)) | evaluation.model_dump(exclude={"classes", "clusters"})
         classes = [_row(run_id, each) | {"position": index} for index, each in enumerate(evaluation.classes)]
         keep_batched = {"render_nulls": True}
         session.execute(insert(ClassRow), classes, execution_options=keep_batched)
-        clusters = [_row(run_id, each) for each in evaluation.clusters]
-        session.execute(insert(ClusterRow), clusters, execution_options=keep_batched)
+        if clusters := [_row(run_id, each) for each in evaluation.clusters]:
+            session.execute(insert(ClusterRow), clusters, execution_options=keep_batched)
     session.execute(update(Run).where(Run.id == run_id).values(values))
 
 

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from core.errors import BadSpec
 from core.specs.base import Record
-from core.specs.results import ClusterMetrics, Scores, Spread
+from core.specs.results import AdaptationScores, ClusterMetrics, Scores, Spread
 from core.validation.metrics import cluster_metrics, remarks, scores, spread
 from store import runs
 from store.tables import CellRow, Run, Task
@@ -37,6 +37,11 @@ class CellResult(Record):
     majority_accuracy: Spread
     train_coverage: Spread
     test_coverage: Spread
+    source_accuracy: Spread
+    baseline_source_accuracy: Spread
+    proxy_a_distance_before: Spread
+    proxy_a_distance_after: Spread
+    reverse_validation_accuracy: Spread
 
 
 @dataclass
@@ -74,7 +79,7 @@ def results(session: Session, job_id: str) -> list[CellResult]:
         per_seed = [scores(pooled[index, seed]) for seed in seeds]
         figures = {name: spread(getattr(each, name) for each in per_seed) for name in Scores.model_fields}
         means = Scores(**{name: figure.mean for name, figure in figures.items()})
-        for name in ("train_coverage", "test_coverage"):
+        for name in ("train_coverage", "test_coverage", *AdaptationScores.model_fields):
             figures[name] = spread(spread(getattr(run, name) for run in folds).mean for folds in seeds.values())
         tasks: list[Task] = [run.task for run in cell.runs]
         notes = remarks(means, pooled[index, next(iter(seeds))]) if seeds else []

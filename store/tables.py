@@ -107,6 +107,9 @@ class Task(Base):
     job_id: Mapped[str | None] = mapped_column(ForeignKey("jobs.id", ondelete="CASCADE"))
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id"), index=True)
     label_version: Mapped[int | None]
+    target_id: Mapped[str | None] = mapped_column(ForeignKey("datasets.id"), index=True)
+    """The dataset that a run adapts to."""
+    target_label_version: Mapped[int | None]
     spec: Mapped[Json | None]
     """A run's spec is on its cell."""
 
@@ -153,6 +156,12 @@ class Run(Base):
     majority_accuracy: Mapped[float | None]
     train_coverage: Mapped[float | None]
     test_coverage: Mapped[float | None]
+    source_accuracy: Mapped[float | None]
+    baseline_source_accuracy: Mapped[float | None]
+    proxy_a_distance_before: Mapped[float | None]
+    proxy_a_distance_after: Mapped[float | None]
+    reverse_validation_accuracy: Mapped[float | None]
+    predicted_class_shares: Mapped[Json | None]
     split_hash: Mapped[str | None]
     labels_hash: Mapped[str | None]
     counts: Mapped[Json | None]
@@ -218,6 +227,7 @@ class PredictionScore(Base):
     prediction_id: Mapped[str] = mapped_column(ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True)
     classes: Mapped[list[Any]] = mapped_column(JSON)
     """Class tallies, where the dataset has labels."""
+    proxy_a_distance: Mapped[float | None]
 
 
 class Worker(Base):

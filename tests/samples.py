@@ -11,12 +11,14 @@ from sklearn.datasets import load_digits, load_wine
 from core.context import Context
 from core.data.dataset import Dataset
 from core.data.labels import Labels
+from core.data.predictions import ROLES
 from core.specs.methods import METHODS, parse_spec
 from core.specs.plan import Slot
 
 # Every method, and every model of one, as briefly as it can run.
 LEARNERS = {name: {"method": name} for name in METHODS} | {
     "m2": {"method": "m2", "epochs": 30},
+    "dann": {"method": "dann", "target": "twin", "epochs": 30},
     "mlp": {"method": "supervised", "model": "mlp", "epochs": 30},
 }
 
@@ -40,12 +42,29 @@ def digits(rows=400, test_rows=0):
 
 
 def run(dataset, seed=0, fold=None, cache=None, monitor=None, **fields):
+    if fields.get("target") == "twin":
+        # To adapt is then to learn as other methods do: the source holds out the very rows that the target tests.
+        split = {name: fields[name] for name in fields.keys() & {"split", "clusters"}}
+        tested = run(dataset, seed, fold, method="supervised", **split).predictions.roles == ROLES.index("test")
+        return adapt(replace(dataset, in_test=tested), dataset, seed, monitor, **fields)
+    spec = parse_spec({"dataset": "sample"} | fields).resolved(dataset.summary())
+    return _execute(spec, Slot(seed, fold), dataset, None, cache, monitor)
+
+
+def adapt(source, target, /, seed=0, monitor=None, **fields):
+    spec = parse_spec({"dataset": "source", "method": "dann", "target": "target"} | fields)
+    spec = spec.resolved_among(lambda name, version: (source if name == "source" else target).summary())
+    return _execute(spec, Slot(seed), source, target, None, monitor)
+
+
+def _execute(spec, slot, dataset, target, cache, monitor):
+    from core.domain import Domain
     from core.experiment import run_experiment
     from core.features.encoder import Source
 
-    spec = parse_spec({"dataset": "sample"} | fields).resolved(dataset.summary())
-    context = Context(seed, monitor=monitor) if monitor else Context(seed)
-    return run_experiment(spec, Slot(seed, fold), dataset, Source(dataset.inputs, cache), context)
+    context = Context(slot.seed, monitor=monitor) if monitor else Context(slot.seed)
+    origin, target = Domain(dataset, Source(dataset.inputs, cache)), target and Domain(target, Source(target.inputs))
+    return run_experiment(spec, slot, origin, target, context)
 
 
 def accuracy(outcome):

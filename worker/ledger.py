@@ -25,9 +25,11 @@ def order_for(session: Session, task: Task) -> Order:
         task_folder=files.of_task(task),
         folder=files.of_attempt(task),
         dataset=None if _is_upload(task) else datasets.pin(session, task.dataset_id, task.label_version),
+        target=datasets.pin_predicted(session, task) if task.target_id else None,
         slot=Slot(run.seed, run.fold, run.kind) if run else Slot(),
         checkpoint=task.checkpoint,
         model_folder=files.of_attempt(guide) if guide else None,
+        model_dataset=datasets.pin_predicted(session, guide) if guide else None,
     )
 
 
@@ -48,8 +50,8 @@ def close(session: Session, task: Task, ending: Ending) -> None:
                 datasets.publish(session, task.dataset_id, files.of_attempt(task), ending.imported)
             if ending.selected:
                 selections.record(session, task.id, ending.selected)
-            if ending.tallies:
-                predictions.record(session, task.id, ending.tallies)
+            if ending.predicted:
+                predictions.record(session, task.id, ending.predicted)
 
 
 def tidy(session: Session, storage: Folder, task: Task) -> None:

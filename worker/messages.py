@@ -7,8 +7,9 @@ from pydantic import Field, TypeAdapter
 from core.specs.base import Record
 from core.specs.dataset import Summary
 from core.specs.plan import Json, Slot
-from core.specs.results import ClassTally, Environment, HistoryPoint, RunReport
+from core.specs.results import Environment, HistoryPoint, RunReport
 from store.datasets import Pinned
+from store.predictions import Findings
 from store.selections import Selected
 from store.tables import TaskKind
 
@@ -23,9 +24,12 @@ class Order(Record):
     folder: str
     """Where this attempt writes."""
     dataset: Pinned | None = None
+    target: Pinned | None = None
     slot: Slot = Slot()
     checkpoint: str | None = None
     model_folder: str | None = None
+    model_dataset: Pinned | None = None
+    """The dataset that the model was trained for: its run's target, if that had one."""
 
 
 class Stop(Record):
@@ -62,7 +66,7 @@ class Done(Record):
     report: RunReport | None = None
     imported: Summary | None = None
     selected: list[Selected] = []
-    tallies: list[ClassTally] = []
+    predicted: Findings | None = None
 
 
 class Failed(Record):

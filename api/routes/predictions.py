@@ -12,7 +12,7 @@ from core.specs.results import Metrics
 from core.validation.metrics import metrics, remarks
 from store import predictions
 from store.lookup import find_task
-from store.predictions import PredictionSpec
+from store.predictions import Findings, PredictionSpec
 
 router = APIRouter(prefix="/predictions", tags=["predictions"])
 
@@ -23,14 +23,19 @@ class PredictionView(Resource):
     notes: list[str]
     metrics: Metrics | None
     """On the dataset's labelled rows, if it has any."""
+    proxy_a_distance: float | None
+    """From the model's training data, from 0 (alike) to 2 (fully separable). Over 1, think of adapting."""
 
 
 def _show(session: Session, id: str) -> PredictionView:
     task = find_task(session, id, "prediction")
-    classes = predictions.tallies(session, id) if task.state == "succeeded" else []
+    found = predictions.findings(session, id) if task.state == "succeeded" else Findings()
+    classes, distance = found.classes, found.proxy_a_distance
     figures = metrics(classes) if classes else None
     notes = (remarks(figures, classes) if figures else []) + task.notes
-    return PredictionView(id=id, **status(task), **(task.spec or {}), notes=notes, metrics=figures)
+    return PredictionView(
+        id=id, **status(task), **(task.spec or {}), notes=notes, metrics=figures, proxy_a_distance=distance
+    )
 
 
 @router.post("", status_code=202)

@@ -13,7 +13,16 @@ from api.downloads import offers, predictions_file
 from api.paging import Page, Paging
 from api.polling import Resource, Wait, settled, status
 from core.specs.plan import Json, RunKind
-from core.specs.results import ClassTally, ClusterMetrics, Counts, Environment, HistoryPoint, Metrics, Seconds
+from core.specs.results import (
+    Adaptation,
+    ClassTally,
+    ClusterMetrics,
+    Counts,
+    Environment,
+    HistoryPoint,
+    RunMetrics,
+    Seconds,
+)
 from core.validation.metrics import cluster_metrics, metrics, remarks
 from store import files, runs
 from store.lookup import find, finished_task
@@ -35,7 +44,7 @@ class RunView(Resource):
     labels_hash: str | None
     counts: Counts | None
     seconds: Seconds | None
-    metrics: Metrics | None
+    metrics: RunMetrics | None
     """Null until it succeeds, and for a refit."""
     spec: Json
 
@@ -50,7 +59,7 @@ def _view(run: Run, classes: list[ClassTally]) -> RunView:
         params=run.grid_cell.params,
         attempt=run.task.attempt,
         notes=(remarks(figures, classes) if figures else []) + run.task.notes,
-        metrics=figures,
+        metrics=RunMetrics(**dict(figures), **dict(Adaptation.model_validate(run))) if figures else None,
         spec=run.grid_cell.spec,
     )
 

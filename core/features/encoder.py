@@ -12,6 +12,7 @@ from core.errors import BadData
 from core.features.columns import ColumnCoding, encode_columns, fit_columns
 from core.features.extractors import EXTRACTORS, extract
 from core.specs.base import Record
+from core.specs.dataset import Layout
 from core.specs.features import FeatureName
 
 
@@ -37,10 +38,13 @@ class Encoder(Record):
     columns: list[ColumnCoding] = []
 
     @classmethod
-    def fit(cls, features: FeatureName, source: Source, rows: Ints) -> Self:
+    def fit(cls, features: FeatureName, source: Source, rows: Ints, beside: Layout | None = None) -> Self:
+        """`beside` describes another dataset, whose images the canvas has to suit too."""
         if isinstance(source.inputs, Table):
             return cls(features=features, columns=fit_columns(source.inputs, rows))
-        return cls(features=features, canvas=EXTRACTORS[features].canvas(source.inputs.shape))
+        shape = source.inputs.layout.joined(beside or source.inputs.layout).image
+        assert shape
+        return cls(features=features, canvas=EXTRACTORS[features].canvas(shape))
 
     def encode(self, source: Source, rows: Ints, context: Context) -> Array:
         """uint8 [rows, H, W, C] for `pixels`, else float32 [rows, D]."""

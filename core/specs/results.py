@@ -23,10 +23,29 @@ class Scores(Record):
     macro_recall: float | None = None
     macro_f1: float | None = None
     baseline_accuracy: float | None = None
-    """Logistic regression on the same features and labelled rows."""
+    """Logistic regression on the same features and labelled rows; for `dann`, its network on the source alone."""
     baseline_balanced_accuracy: float | None = None
     majority_accuracy: float | None = None
     """What always answering the commonest test class would score."""
+
+
+class AdaptationScores(Record):
+    """The figures of a `dann` run that need no target label."""
+
+    source_accuracy: float | None = None
+    """On held-out rows of the source."""
+    baseline_source_accuracy: float | None = None
+    proxy_a_distance_before: float | None = None
+    """Between the domains, on the source-only network's features: 0 is alike, 2 is fully separable."""
+    proxy_a_distance_after: float | None = None
+    """The same, on the adapted network's features."""
+    reverse_validation_accuracy: float | None = None
+    """On held-out source rows, of a network that learnt from the target as this model labels it."""
+
+
+class Adaptation(AdaptationScores):
+    predicted_class_shares: dict[str, float] | None = None
+    """Over all rows of the target."""
 
 
 class Spread(Record):
@@ -67,6 +86,10 @@ class Metrics(Scores):
     per_class: list[Detection]
     confusion: list[list[int]]
     """[true class][predicted class], in the order of `per_class`."""
+
+
+class RunMetrics(Adaptation, Metrics):
+    """The figures about adaptation are null for methods without a target."""
 
 
 class Tally(Record):
@@ -122,3 +145,4 @@ class RunReport(Record):
     environment: Environment
     evaluation: Evaluation | None
     """None for a refit."""
+    adaptation: Adaptation | None = None

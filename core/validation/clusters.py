@@ -70,6 +70,8 @@ def find_clusters(source: Source, labels: Labels, spec: ClusterSpec, context: Co
 
 def _project(source: Source, labels: Labels, spec: ClusterSpec, context: Context) -> Floats:
     rows = np.flatnonzero(labels.labelled)
+    if len(rows) == 0:  # A target domain needs no labels.
+        return np.zeros((len(labels.y), 1), np.float32)
     x = features_of(spec.features, source, rows, context)
     projected = Projection.fit(x, spec.dimensions)(x)
     points = np.zeros((len(labels.y), projected.shape[1]), np.float32)

@@ -34,8 +34,11 @@ def whole(dataset: Dataset) -> Split:
     return Split(np.arange(len(dataset)), np.zeros(0, int))
 
 
-def make_split(dataset: Dataset, clusters: Clusters, spec: SplitSpec, seed: int, fold: int | None) -> Split:
-    """Depends on the data, the labels, the seed and `spec` alone. Rows that a policy chose always train."""
+def make_split(dataset: Dataset, clusters: Clusters | None, spec: SplitSpec, seed: int, fold: int | None) -> Split:
+    """Depends on the data, the labels, the seed and `spec` alone. Rows that a policy chose always train.
+
+    Only the coverage policies need `clusters`.
+    """
     labels = dataset.labels
     if spec.policy == "none":
         return whole(dataset)
@@ -47,7 +50,7 @@ def make_split(dataset: Dataset, clusters: Clusters, spec: SplitSpec, seed: int,
     groups = _Groups.of(dataset)
     copies = np.ones(len(groups.sizes), int)  # How often each group trains; 0 puts it on the test side.
     free = np.flatnonzero(groups.may_test)
-    strata = clusters.of_row if spec.policy.startswith("coverage") else labels.y
+    strata = clusters.of_row if clusters and spec.policy.startswith("coverage") else labels.y
     if spec.policy == "bootstrap":
         copies[free] = np.bincount(random.integers(max(len(free), 1), size=len(free)), minlength=len(free))
     elif spec.folds:
@@ -56,7 +59,8 @@ def make_split(dataset: Dataset, clusters: Clusters, spec: SplitSpec, seed: int,
     else:
         assert spec.test_size
         test_rows = groups.sizes[free].sum() * spec.test_size
-        only_test, only_train = (groups.touching(rows) for rows in _excluded(clusters, spec, seed))
+        excluded = _excluded(clusters, spec, seed) if clusters else [np.zeros(len(dataset), bool)] * 2
+        only_test, only_train = map(groups.touching, excluded)
         moved = free[only_test[free] & ~only_train[free]]
         order = groups.by_stratum(free[~(only_test | only_train)[free]], strata, labels.y, random)
         copies[moved] = 0

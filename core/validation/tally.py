@@ -71,7 +71,7 @@ def tally_clusters(
 def _charge(clusters: Clusters, rows: Ints, predicted: Ints) -> Ints:
     """Each false positive counts against the nearest cluster of the class that it was taken for."""
     charged = np.zeros(len(clusters.sizes), int)
-    for label in np.unique(predicted):
+    for label in np.intersect1d(predicted, clusters.class_of):  # A target may lack some of the source's classes.
         ids = np.flatnonzero(clusters.class_of == label)
         centres = clusters.centres[ids]
         distance = np.square(centres).sum(1) - 2 * clusters.points[rows[predicted == label]] @ centres.T

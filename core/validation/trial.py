@@ -10,16 +10,24 @@ from core.context import Context
 from core.data.dataset import Dataset
 from core.data.labels import UNLABELLED
 from core.data.predictions import ROLES
+from core.domain import Domain
 from core.errors import BadData, some
 from core.features.encoder import Encoder, Source
-from core.methods import Problem
+from core.methods import Problem, Weights, method_named
 from core.methods.logistic import fit_logistic, predict_logistic
+from core.model import Model
 from core.monitor import Monitor
+from core.selection.budget import reveal
+from core.specs.features import FeatureName
 from core.specs.labels import LabelSpec
-from core.specs.results import Counts, Evaluation
+from core.specs.methods import MethodSpec
+from core.specs.results import Adaptation, Counts, Evaluation
 from core.validation.clusters import Clusters
 from core.validation.split import Split, digest
 from core.validation.tally import tally_classes, tally_clusters
+
+Controls = dict[str, Weights]
+"""Models that are trained beside a run's own, only to judge it."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,11 @@ class Trial:
     split: Split
     visible: Ints
     """The rows of the pool that keep their label."""
+
+    @staticmethod
+    def of(domain: Domain, split: Split, spec: LabelSpec, context: Context) -> "Trial":
+        dataset, source = domain.dataset, domain.source
+        return Trial(dataset, source, split, reveal(source, dataset.labels, split.pool, spec, context))
 
     @cached_property
     def known(self) -> Ints:
@@ -57,6 +70,10 @@ class Trial:
 
     def check(self, monitor: Monitor) -> None:
         """Refuse a trial that nothing can be learnt from, and note what limits this one."""
+        self.check_classes(monitor)
+        self.check_groups(monitor)
+
+    def check_classes(self, monitor: Monitor) -> None:
         if len(self.known) < 2:
             raise BadData(
                 f"The {len(self.visible)} training labels hold fewer than two classes. Label more rows, raise "
@@ -65,6 +82,8 @@ class Trial:
         seen = set(self.classes)
         if unseen := [name for name in self.dataset.labels.classes if name not in seen]:
             monitor.note(f"No training label for {some(unseen)}, so the model never predicts that.")
+
+    def check_groups(self, monitor: Monitor) -> None:
         if withheld := int((self.roles == ROLES.index("test")).sum()) - len(self.split.test):
             monitor.note(f"{withheld} unlabelled rows share a group with test rows, so they did not train.")
         groups = self.dataset.groups
@@ -73,6 +92,9 @@ class Trial:
                 f"In the dataset's own split, {shared} test rows share a group with training rows or are copies "
                 "of them, which flatters accuracy. Split policy 'coverage' keeps groups together."
             )
+
+    def encoder(self, features: FeatureName) -> Encoder:
+        return Encoder.fit(features, self.source, self.split.pool)
 
     def problem(self, encoder: Encoder, spec: LabelSpec, context: Context) -> Problem:
         """The pool's features and the visible labels: all that a method gets."""
@@ -85,7 +107,16 @@ class Trial:
             features=encoder.features,
         )
 
-    def baseline(self, problem: Problem, encoder: Encoder, context: Context) -> Ints:
+    def train(self, problem: Problem, spec: MethodSpec, context: Context) -> tuple[Weights, Controls]:
+        return method_named(spec.method).train(problem, spec, context), {}
+
+    def review(
+        self, problem: Problem, model: Model, controls: Controls, answers: Ints, context: Context
+    ) -> tuple[Ints, Adaptation | None]:
+        """What a model's `answers` for all rows are held against: a baseline's for the test rows, and any figures."""
+        return self._baseline(problem, model.encoder, context), None
+
+    def _baseline(self, problem: Problem, encoder: Encoder, context: Context) -> Ints:
         """The labels-only baseline's answers on the test rows. Cached: a grid's cells mostly share them."""
         if len(self.split.test) == 0:
             return np.zeros(0, int)

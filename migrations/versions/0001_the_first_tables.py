@@ -68,6 +68,8 @@ def upgrade() -> None:
         sa.Column("job_id", sa.Text(), nullable=True),
         sa.Column("dataset_id", sa.Text(), nullable=False),
         sa.Column("label_version", sa.Integer(), nullable=True),
+        sa.Column("target_id", sa.Text(), nullable=True),
+        sa.Column("target_label_version", sa.Integer(), nullable=True),
         sa.Column("spec", sa.JSON(), nullable=True),
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("attempt", sa.Integer(), nullable=False),
@@ -84,16 +86,19 @@ def upgrade() -> None:
         sa.Column("finished_at", sa.DateTime(timezone=True), nullable=True),
         sa.ForeignKeyConstraint(["dataset_id"], ["datasets.id"], name=op.f("fk_tasks_dataset_id")),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_tasks_job_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["target_id"], ["datasets.id"], name=op.f("fk_tasks_target_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
     )
     op.create_index(op.f("ix_tasks_dataset_id"), "tasks", ["dataset_id"], unique=False)
     op.create_index(op.f("ix_tasks_job_id_started_at"), "tasks", ["job_id", "started_at"], unique=False)
     op.create_index(op.f("ix_tasks_owner_started_at"), "tasks", ["owner", "started_at"], unique=False)
     op.create_index(op.f("ix_tasks_state_owner_job_id_id"), "tasks", ["state", "owner", "job_id", "id"], unique=False)
+    op.create_index(op.f("ix_tasks_target_id"), "tasks", ["target_id"], unique=False)
     op.create_table(
         "prediction_scores",
         sa.Column("prediction_id", sa.Text(), nullable=False),
         sa.Column("classes", sa.JSON(), nullable=False),
+        sa.Column("proxy_a_distance", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(
             ["prediction_id"],
             ["tasks.id"],
@@ -120,6 +125,12 @@ def upgrade() -> None:
         sa.Column("majority_accuracy", sa.Double(), nullable=True),
         sa.Column("train_coverage", sa.Double(), nullable=True),
         sa.Column("test_coverage", sa.Double(), nullable=True),
+        sa.Column("source_accuracy", sa.Double(), nullable=True),
+        sa.Column("baseline_source_accuracy", sa.Double(), nullable=True),
+        sa.Column("proxy_a_distance_before", sa.Double(), nullable=True),
+        sa.Column("proxy_a_distance_after", sa.Double(), nullable=True),
+        sa.Column("reverse_validation_accuracy", sa.Double(), nullable=True),
+        sa.Column("predicted_class_shares", sa.JSON(), nullable=True),
         sa.Column("split_hash", sa.Text(), nullable=True),
         sa.Column("labels_hash", sa.Text(), nullable=True),
         sa.Column("counts", sa.JSON(), nullable=True),

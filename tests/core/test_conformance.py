@@ -44,7 +44,8 @@ def rows_in(outcome, role):
 def test_it_learns_string_labels_from_exactly_the_budget(fields):
     outcome = run(blobs(names=("007", "고양이", "NA")), split=HOLDOUT, **fields)
     assert outcome.predictions.classes == ("007", "NA", "고양이")
-    assert outcome.report.counts.model_dump() == {"labelled": 24, "unlabelled": 66, "test": 30}
+    unlabelled = 90 if "target" in fields else 66  # A target's labels are all hidden.
+    assert outcome.report.counts.model_dump() == {"labelled": 24, "unlabelled": unlabelled, "test": 30}
     assert outcome.predictions.scores.sum(1) == pytest.approx(1, abs=1e-4)
     assert accuracy(outcome) >= 0.9
 
@@ -72,7 +73,7 @@ def test_it_survives_features_that_say_nothing(learner):
     assert accuracy(outcome) == pytest.approx(1 / 3)
 
 
-@every_learner
+@pytest.mark.parametrize("learner", [each for each in LEARNERS.values() if "target" not in each])
 def test_it_needs_no_unlabelled_rows(learner):
     outcome = run(blobs(), split={"policy": "bootstrap"}, **learner)
     assert outcome.report.counts.unlabelled == 0
@@ -140,7 +141,13 @@ def test_hidden_labels_test_labels_and_test_inputs_leave_the_model_unchanged(fie
     before = run(form(honest.inputs.array, honest.labels.y), **fields)
 
     y, images = random.integers(10, size=300), honest.inputs.array.copy()
-    y[rows_in(before, "labelled")] = honest.labels.y[rows_in(before, "labelled")]
+    # A target's rows all have the role `unlabelled`, but a source shows the labels that any other run does.
+    shown = (
+        run(form(images, honest.labels.y), method="supervised", labels=fields["labels"])
+        if "target" in fields
+        else before
+    )
+    y[rows_in(shown, "labelled")] = honest.labels.y[rows_in(shown, "labelled")]
     images[honest.in_test] = random.integers(256, size=images[honest.in_test].shape)
     after = run(form(images, y), **fields)
     assert after.model_file == before.model_file

@@ -8,11 +8,13 @@ from core.data.builtin import load_builtin
 from core.data.dataset import Dataset
 from core.data.folder import Folder
 from core.data.predictions import Predictions
+from core.domain import Domain
 from core.errors import BadData
 from core.features.encoder import Source
 from core.model import Model
 from core.specs.builtin import BUILTINS
 from store import files
+from store.datasets import Pinned
 from store.settings import Settings
 from worker.messages import Order
 
@@ -31,24 +33,36 @@ class Desk:
     def output(self) -> Folder:
         return self.storage / self.order.folder
 
-    @cached_property
-    def dataset(self) -> Dataset:
-        pinned = self.order.dataset
+    def open(self, pinned: Pinned | None) -> Domain:
         assert pinned
         if pinned.id in BUILTINS and not Dataset.is_saved(self.storage / pinned.folder):
             load_builtin(pinned.id, self.settings.datasets).save(self.storage / pinned.folder)
-        return pinned.open(self.storage)
+        dataset = pinned.open(self.storage)
+        return Domain(dataset, Source(dataset.inputs, self.storage / files.of_cache(pinned.id)))
 
     @cached_property
+    def domain(self) -> Domain:
+        return self.open(self.order.dataset)
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.domain.dataset
+
+    @property
     def source(self) -> Source:
-        assert self.order.dataset
-        return Source(self.dataset.inputs, self.storage / files.of_cache(self.order.dataset.id))
+        return self.domain.source
 
     @cached_property
     def model(self) -> Model:
         if self.order.model_folder is None:
             raise BadData("The run's job has been deleted, and its model with it. Use another run.")
         return Model.from_bytes((self.storage / self.order.model_folder).path(files.MODEL).read_bytes())
+
+    @property
+    def model_predictions(self) -> Predictions:
+        """Those of the run that trained the model."""
+        assert self.order.model_folder
+        return Predictions.load((self.storage / self.order.model_folder).path(files.PREDICTIONS))
 
     def save(self, predictions: Predictions) -> None:
         with self.output.writing(files.PREDICTIONS) as path:

@@ -1,4 +1,5 @@
-from core.application import apply_model, tally_predictions
+from core.application import apply_model, distance_from_training, tally_predictions
+from store.predictions import Findings
 from worker.handlers.desk import Desk
 from worker.messages import Done
 
@@ -11,4 +12,7 @@ def predict(desk: Desk) -> Done:
         desk.context.monitor.note(
             "The model was trained on this dataset, so these metrics flatter it. The run's own are held out."
         )
-    return Done(tallies=tally_predictions(desk.dataset.labels, predictions, desk.context.monitor))
+    classes = tally_predictions(desk.dataset.labels, predictions, desk.context.monitor)
+    training = desk.open(desk.order.model_dataset).source
+    distance = distance_from_training(desk.model, training, desk.model_predictions.roles, desk.source, desk.context)
+    return Done(predicted=Findings(classes=classes, proxy_a_distance=distance))

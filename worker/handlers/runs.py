@@ -6,7 +6,8 @@ from worker.messages import Done
 
 
 def train(desk: Desk) -> Done:
-    outcome = run_experiment(parse_spec(desk.order.spec), desk.order.slot, desk.dataset, desk.source, desk.context)
+    target = desk.open(desk.order.target) if desk.order.target else None
+    outcome = run_experiment(parse_spec(desk.order.spec), desk.order.slot, desk.domain, target, desk.context)
     with desk.output.writing(files.MODEL) as path:
         path.write_bytes(outcome.model_file)
     desk.save(outcome.predictions)

@@ -2,13 +2,12 @@
 
 import io
 
-from core.specs.dataset import class_key
 from core.data.quoting import listed, quoted
 from core.data.readers import roles
 from core.data.readers.delimited import read_delimited
 from core.errors import BadData
 from core.monitor import Monitor
-from core.specs.dataset import ImportOptions
+from core.specs.dataset import ImportOptions, class_key
 
 _ID_NAMES = (*roles.ID_NAMES, "item", "file", "filename", "path", "image")
 # Our own files have these columns beside the label.

@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from core.specs.dataset import class_key
 from core.data.quoting import listed, quoted
 from core.data.readers import roles
 from core.data.readers.sheet import Sheet
 from core.errors import BadData
 from core.monitor import Monitor
-from core.specs.dataset import ImportOptions
+from core.specs.dataset import ImportOptions, class_key
 
 _SAMPLE_ROWS = 1_000
 

@@ -17,7 +17,6 @@ import polars as pl
 from core.data.dataset import Dataset
 from core.data.inputs import Canvas, Packed, Photos, Pixels
 from core.data.labels import natural_order
-from core.specs.dataset import class_key
 from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES, MAX_NAME_LENGTH
 from core.data.quoting import counted, listed, quoted, storable
 from core.data.readers import roles
@@ -31,7 +30,7 @@ from core.data.readers.spool import Spool
 from core.data.readers.zips import DAMAGE, open_zip
 from core.errors import BadData
 from core.monitor import Monitor
-from core.specs.dataset import ImportOptions
+from core.specs.dataset import ImportOptions, class_key
 
 Members = dict[str, zipfile.ZipInfo]
 

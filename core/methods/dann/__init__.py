@@ -1,7 +1,6 @@
 """Domain-adversarial training (Ganin et al., 2016), and the two networks that it is judged by."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from math import ceil
 
@@ -25,16 +24,13 @@ from core.training.phases import Phases
 _BLOCK = 256
 
 
-@dataclass(frozen=True)
-class Controls:
-    source_only: Weights
-    """The same network and augmentation, trained without the target."""
-    reverse: Weights | None
-    """Adapted from the target, as the model labels it, back to the source."""
+def train_with_controls(problem: Problem, spec: DannSpec, context: Context) -> tuple[Weights, dict[str, Weights]]:
+    """The adapted network, and those that judge it.
 
-
-def train_with_controls(problem: Problem, spec: DannSpec, context: Context) -> tuple[Weights, Controls]:
-    assert problem.target is not None and spec.epochs and spec.batch_size
+    `source_only` has the same augmentation and never sees the target. `reverse`, if the spec asks for it, is adapted
+    from the target, as the model labels it, back to the source.
+    """
+    assert problem.target is not None
     source, y, target = problem.x[problem.labelled], problem.y[problem.labelled], problem.target
     if spec.invert == "auto":
         spec = spec.replace(invert=polarities_differ(problem.x, target))
@@ -44,19 +40,21 @@ def train_with_controls(problem: Problem, spec: DannSpec, context: Context) -> t
 
     def learn(phase: str, x: Array, y: Ints, unlabelled: Array | None, spec: DannSpec) -> Weights:
         objective = DannObjective(x, y, problem.classes, unlabelled, spec, context)
-        phases.run(phase, partial(fit, objective, spec, [context.seed], sgd=spec.optimiser == "sgd", clip=spec.clip_norm))
+        phases.run(
+            phase, partial(fit, objective, spec, [context.seed], sgd=spec.optimiser == "sgd", clip=spec.clip_norm)
+        )
         weights = {name: tensor.cpu().numpy() for name, tensor in objective.model.state_dict().items()}
         return weights | {"mean": objective.pool.scaler.mean, "scale": objective.pool.scaler.scale}
 
-    source_only = learn("baseline_", source, y, None, spec)
+    controls = {"source_only": learn("baseline_", source, y, None, spec)}
     adapted = learn("", source, y, target, spec)
-    if not spec.reverse_validation:
-        return adapted, Controls(source_only, None)
-    assert spec.epochs and spec.batch_size
-    steps = ceil(spec.epochs * max(len(source) / spec.batch_size, 1))
-    as_long = spec.replace(epochs=epochs_for(steps, len(target), spec.batch_size))
-    guesses = predict(adapted, spec, target, context.device).argmax(1)
-    return adapted, Controls(source_only, learn("reverse_", target, guesses, problem.x, as_long))
+    if spec.reverse_validation:
+        assert spec.epochs and spec.batch_size
+        steps = ceil(spec.epochs * max(len(source) / spec.batch_size, 1))
+        as_long = spec.replace(epochs=epochs_for(steps, len(target), spec.batch_size))
+        guesses = predict(adapted, spec, target, context.device).argmax(1)
+        controls["reverse"] = learn("reverse_", target, guesses, problem.x, as_long)
+    return adapted, controls
 
 
 def train(problem: Problem, spec: DannSpec, context: Context) -> Weights:

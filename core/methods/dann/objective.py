@@ -32,7 +32,9 @@ class DannObjective:
         self.model = Network(x.shape[1:], classes, spec, context.seed).to(device)
         domains = {"source": np.arange(len(x)), "target": np.arange(len(x), len(self.pool))}
         self.batches = [
-            Batches([rows], spec.batch_size, [context.seed], name, device) for name, rows in domains.items() if len(rows)
+            Batches([rows], spec.batch_size, [context.seed], name, device)
+            for name, rows in domains.items()
+            if len(rows)
         ]
         self._y = torch.tensor(y, dtype=torch.int64, device=device)
         image = self.pool.image

@@ -72,7 +72,9 @@ class DannSpec(NeuralSpec):
         # `auto` would send small colour images through a pretrained network, which takes longer than the run.
         cheap = self.clusters.features == "auto" and target.layout.small_images
         clusters = (self.clusters.replace(features="hog") if cheap else self.clusters).resolved(target.layout)
-        taught = taught.replace(target_label_version=target.label_version, clusters=clusters, split=split, labels=labels)
+        taught = taught.replace(
+            target_label_version=target.label_version, clusters=clusters, split=split, labels=labels
+        )
         # Where only one domain has colour, colour says nothing about the class.
         tinted = taught.features == "pixels" and source.layout.colour != target.layout.colour
         return taught.with_defaults(tint=1.0 if tinted and self.recipe == "tuned" else 0.0)

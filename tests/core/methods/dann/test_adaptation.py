@@ -1,0 +1,161 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from core.context import Context
+from core.data.dataset import Dataset
+from core.data.predictions import ROLES
+from core.errors import Collapsed
+from core.features.encoder import Source
+from core.methods.dann.polarity import polarities_differ
+from core.model import Model
+from core.monitor import Monitor, Stopped
+from core.validation.metrics import scores
+from tests.samples import adapt, blobs, digits, relabelled
+
+IN_TEST = np.arange(120) >= 80
+
+
+def shifted(by=4.0, sizes=(40, 40, 40)):
+    """The blobs, in a domain where half of the columns have drifted towards one class."""
+    target = blobs(sizes, seed=1)
+    x = target.inputs.values + by * np.array([0, 0, 0, 3, 0, 0])
+    return Dataset.from_arrays(x, target.labels.y, target.labels.classes, IN_TEST)
+
+
+def coloured_negatives(rows=100):
+    """Digits that the source lacks, dark on a tinted ground, and half as tall again."""
+    every = digits(200 + rows)
+    images = np.repeat(255 - every.inputs.array[200:], [2, 1] * 4, axis=1) * np.array([1, 0.7, 0.4])
+    return Dataset.from_arrays(images.astype(np.uint8), every.labels.y[200:], in_test=np.arange(rows) >= rows - 30)
+
+
+def test_the_adversarial_term_alone_beats_the_source_only_network_and_brings_the_domains_closer():
+    report = adapt(blobs(), shifted(), epochs=150, consistency=0.0, adversarial=1.0).report
+    figures, adaptation = scores(report.evaluation.classes), report.adaptation
+    assert figures.accuracy >= 0.95 > 0.8 > figures.baseline_accuracy
+    assert adaptation.proxy_a_distance_before > adaptation.proxy_a_distance_after
+    assert adaptation.source_accuracy == adaptation.baseline_source_accuracy == 1
+
+
+@pytest.mark.parametrize("recipe", ["tuned", "paper"])
+def test_scrambling_the_labels_of_the_target_changes_no_prediction(recipe):
+    target, fields = coloured_negatives(), {"recipe": recipe, "epochs": 2, "split": {"policy": "given"}}
+    scrambled = relabelled(target, np.random.default_rng(0).permutation(target.labels.y))
+    honest, other = (adapt(digits(200), each, **fields) for each in (target, scrambled))
+    assert honest.model_file == other.model_file
+    assert np.array_equal(honest.predictions.scores, other.predictions.scores)
+    assert honest.report.adaptation == other.report.adaptation
+
+
+def test_domains_may_differ_in_size_colour_and_rows_and_the_model_file_serves_both():
+    source, target, monitor = digits(200), coloured_negatives(), Monitor()
+    outcome = adapt(source, target, monitor=monitor, epochs=2)
+    model = Model.from_bytes(outcome.model_file)
+    assert model.encoder.canvas.model_dump() == {"height": 12, "width": 8, "channels": 3}
+    assert np.array_equal(model.predict(Source(target.inputs), Context()), outcome.predictions.scores)
+    assert model.predict(Source(source.inputs), Context()).shape == (200, 10)
+    assert outcome.report.counts.model_dump() == {"labelled": 180, "unlabelled": 70, "test": 30}
+    assert any("negatives" in note for note in monitor.notes)
+
+
+def test_negatives_are_only_called_for_where_the_domains_differ_in_them():
+    images = digits(200).inputs.array
+    assert polarities_differ(images[:100], 255 - images[100:])
+    assert not polarities_differ(images[:100], images[100:] // 2 + 100)
+
+
+def test_a_target_without_labels_gets_predictions_and_every_figure_but_accuracy():
+    target = shifted(by=0.5, sizes=(60, 30, 30))
+    outcome = adapt(blobs(), relabelled(target, np.full(120, -1)), epochs=30, reverse_validation=True)
+    adaptation = outcome.report.adaptation
+    assert scores(outcome.report.evaluation.classes).accuracy is None
+    assert set(outcome.predictions.roles) == {ROLES.index("unlabelled")}
+    assert None not in dict(adaptation).values()
+    assert adaptation.predicted_class_shares == pytest.approx({"ant": 0.5, "bee": 0.25, "cat": 0.25}, abs=0.03)
+    assert adaptation.reverse_validation_accuracy == 1
+
+
+def test_reverse_validation_is_low_where_the_model_misreads_the_target():
+    far = relabelled(shifted(by=20), np.full(120, -1))
+    fields = {"epochs": 10, "adversarial": 0.0, "consistency": 0.0, "reverse_validation": True}
+    assert adapt(blobs(), far, **fields).report.adaptation.reverse_validation_accuracy < 0.7
+
+
+def test_a_target_may_label_fewer_classes_and_spell_them_otherwise():
+    target = shifted(by=0)
+    y = np.where(target.labels.y == 0, -1, target.labels.y)
+    y[np.flatnonzero((y == -1) & IN_TEST)[0]] = 1  # Mislabelled, so it is taken for a class that has no cluster.
+    target = Dataset.from_arrays(target.inputs.values, y, ("ant", "BEE", "Cat"), IN_TEST)
+    ant, bee, cat = adapt(blobs(), target, epochs=20).report.evaluation.classes
+    assert (ant.test_size, bee.label, bee.confused_with, cat.correct) == (0, "bee", {"ant": 1}, cat.test_size)
+
+
+def test_a_run_that_collapses_fails_with_its_code():
+    with pytest.raises(Collapsed, match="adversarial"):
+        adapt(blobs(), shifted(by=1), epochs=40, adversarial=1e4, optimiser="sgd", learning_rate=0.1)
+
+
+class Attempt(Monitor):
+    """Starts from `checkpoint`, and saves one and stops after `steps` steps."""
+
+    def __init__(self, checkpoint=None, steps=None):
+        super().__init__()
+        self.checkpoint, self.steps, self.stage, self.fractions = checkpoint, steps, None, []
+
+    def enter(self, stage):
+        self.stage = stage
+
+    def checkpoint_due(self):
+        return len(self.fractions) + 1 == self.steps
+
+    def save_checkpoint(self, state):
+        self.checkpoint = state
+
+    def load_checkpoint(self):
+        return self.checkpoint
+
+    def progress(self, fraction):
+        if self.stage == "train":
+            self.fractions.append(fraction)
+            if len(self.fractions) == self.steps:
+                raise Stopped
+
+
+def attempt(monitor, recipe="tuned"):
+    fields = {"recipe": recipe, "epochs": 3, "batch_size": 36, "reverse_validation": True}
+    return adapt(blobs(), shifted(by=0.5), monitor=monitor, **fields)
+
+
+@pytest.mark.parametrize("recipe", ["tuned", "paper"])
+def test_a_run_stopped_in_each_of_its_three_trainings_equals_an_uninterrupted_one(recipe):
+    whole, checkpoint = Attempt(), None
+    expected = attempt(whole, recipe)
+    for steps in (4, 5, 3, 8):  # Each training has about 9.
+        with pytest.raises(Stopped):
+            attempt(stopped := Attempt(checkpoint, steps), recipe)
+        checkpoint = stopped.checkpoint
+    resumed = attempt(last := Attempt(checkpoint), recipe)
+    assert (resumed.model_file, resumed.report.adaptation) == (expected.model_file, expected.report.adaptation)
+    assert (last.history, last.fractions) == (whole.history, whole.fractions[20:])
+
+    assert whole.fractions == sorted(set(whole.fractions))
+    assert whole.fractions[-1] == pytest.approx(1)
+    assert [point.step for point in whole.history] == list(range(1, len(whole.fractions) + 1))
+    assert ["baseline_loss" in whole.history[0].values, "reverse_loss" in whole.history[-1].values] == [True, True]
+
+
+def test_a_damaged_checkpoint_starts_all_the_trainings_again():
+    with pytest.raises(Stopped):
+        attempt(stopped := Attempt(steps=12))
+    assert attempt(again := Attempt(stopped.checkpoint[:-9])).model_file == attempt(Attempt()).model_file
+    assert "damaged checkpoint" in again.notes[0]
+
+
+def test_the_held_out_rows_of_the_source_do_not_train():
+    source = replace(blobs(), in_test=IN_TEST)
+    wrong = relabelled(source, np.where(IN_TEST, (source.labels.y + 1) % 3, source.labels.y))
+    honest, other = (adapt(each, shifted(by=0), epochs=20) for each in (source, wrong))
+    assert honest.model_file == other.model_file
+    assert (honest.report.adaptation.source_accuracy, other.report.adaptation.source_accuracy) == (1, 0)
