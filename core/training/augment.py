@@ -9,7 +9,7 @@ from torch.nn.functional import grid_sample
 from core.training.noise import Noise
 
 # The largest displacement from each kind of term at strength 1, in half-widths of the image.
-_SHIFT, _LINEAR, _BEND = 0.07, 0.12, 0.04
+_SHIFT, _LINEAR, _BEND = 0.05, 0.1, 0.035
 
 
 class Warp:

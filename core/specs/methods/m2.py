@@ -79,7 +79,7 @@ class M2Spec(NeuralSpec):
     class_shares: Literal["uniform", "estimated"] | None = None
     """The class prior p(y): equal shares, or shares estimated from the training pool."""
     balance: float | None = Field(None, ge=0, le=1e4)
-    """Final weight of KL(a batch's mean prediction || class prior)."""
+    """Final weight of KL(a batch's mean prediction || class prior). An uneven prior scales it down."""
     consistency: float | None = Field(None, ge=0, le=1e4)
     """Final weight with which confident predictions on clean rows teach those on warped or noisy ones."""
 
@@ -137,22 +137,22 @@ class M2Spec(NeuralSpec):
             return shared | {
                 "epochs": max(24, epochs_for(600, pool_rows, batch_size)),
                 "precision": "auto",
-                "dropout": 0.0,
-                "equalize": 0.5,
+                "dropout": 0.1,
+                "equalize": 0.9,
                 "warp": 1.0,
                 "input_noise": 0.0,
                 "beta": traits.beta,
-                "alpha": min(max(labels / 10, 10.0), 1e4),
-                "balance": 25.0,
+                "alpha": min(max(labels / 10, 20.0), 1e4),
+                "balance": 100.0,
                 "consistency": 100.0,
             }
         return shared | {
             "epochs": max(24, epochs_for(400, pool_rows, batch_size)),
             "precision": "float32",
-            "dropout": 0.2,
+            "dropout": 0.1,
             "equalize": 0.0,
             "warp": 0.0,
-            "input_noise": 0.4,
+            "input_noise": 0.2,
             "beta": traits.beta / 4,
             "alpha": min(max(float(labels), 20.0), 1e4),
             "balance": 5.0,
