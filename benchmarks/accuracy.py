@@ -2,8 +2,9 @@
 
     python benchmarks/accuracy.py DATA STUDY...
 
-DATA holds `uci/*.csv`, `caltech5.zip` and `cifar10-7k.npz`, and `torchvision/` for the study `imbalance`. The server is
-found as the command line finds it. Each study prints the rows of a Markdown table.
+DATA holds `uci/*.csv`, `caltech5.zip`, `cifar10-7k.npz`, `mnist-m-15k.npz` and `office-surf-*.npz`, and `torchvision/`
+for the study `imbalance`. The server is found as the command line finds it. Each study prints the rows of a Markdown
+table.
 """
 
 import argparse
@@ -54,8 +55,10 @@ class Bench:
         """Accuracy, balanced accuracy, the baseline's two, and the seconds that each of the first runs took."""
         figures = ("accuracy", "balanced_accuracy", "baseline_accuracy", "baseline_balanced_accuracy")
         for cell in self.cells(spec):
-            seconds = [round(sum(self.client.get(f"/v1/runs/{id}")["seconds"].values()), 1) for id in cell["runs"][:3]]
-            row(title, *cell["params"].values(), *(percent(cell[name]) for name in figures), seconds)
+            row(title, *cell["params"].values(), *(percent(cell[name]) for name in figures), self.seconds(cell))
+
+    def seconds(self, cell: Json) -> list[float]:
+        return [round(sum(self.client.get(f"/v1/runs/{id}")["seconds"].values()), 1) for id in cell["runs"][:3]]
 
     def six_sets(self) -> dict[str, tuple[Json, int]]:
         """The sets of Han et al.: the spec fields that name each, and its number of classes."""
@@ -156,10 +159,44 @@ def budgets(bench: Bench) -> None:
     figure.savefig(ROOT / "docs" / "label-budgets.png", dpi=100)
 
 
+def digit_pairs(bench: Bench) -> dict[str, Json]:
+    mnist_m = bench.dataset("mnist-m-15k.npz")["id"]
+    pairs = {
+        "MNIST to MNIST-M": ("mnist", mnist_m),
+        "MNIST to USPS": ("mnist", "usps"),
+        "USPS to MNIST": ("usps", "mnist"),
+    }
+    return {title: {"dataset": source, "target": target} for title, (source, target) in pairs.items()}
+
+
+def report_adaptation(bench: Bench, title: str, spec: Json) -> None:
+    """Source-only, adapted and source accuracy, the distance before and after, and each run's seconds."""
+    for cell in bench.cells(spec):
+        accuracies = (percent(cell[name]) for name in ("baseline_accuracy", "accuracy", "source_accuracy"))
+        distances = (f"{cell[f'proxy_a_distance_{when}']['mean']:.2f}" for when in ("before", "after"))
+        row(title, *cell["params"].values(), *accuracies, *distances, bench.seconds(cell))
+
+
+def dann(bench: Bench) -> None:
+    amazon, webcam = (bench.dataset(f"office-surf-{name}.npz")["id"] for name in ("amazon", "webcam"))
+    for title, pair in (digit_pairs(bench) | {"Amazon to webcam": {"dataset": amazon, "target": webcam}}).items():
+        report_adaptation(bench, title, example("dann") | pair)
+
+
+def dann_ablation(bench: Bench) -> None:
+    for title, pair in digit_pairs(bench).items():
+        report_adaptation(bench, title, example("dann-ablation") | pair)
+
+
+def dann_paper(bench: Bench) -> None:
+    title, pair = next(iter(digit_pairs(bench).items()))
+    report_adaptation(bench, title, {"method": "dann", "recipe": "paper"} | pair)
+
+
 STUDIES: dict[str, Callable[[Bench], None]] = {
     study.__name__: study
     for study in (m2, m2_paper, coverage, propagation, photos, tables, imbalance, policies, budgets)
-}
+} | {study.__name__: study for study in (dann, dann_ablation, dann_paper)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

@@ -10,7 +10,6 @@ from core.training.noise import Noise
 
 # The largest displacement from each kind of term at strength 1, in half-widths of the image.
 _SHIFT, _LINEAR, _BEND = 0.05, 0.1, 0.035
-_BLOTCHES = 6  # along each side
 
 
 class Warp:
@@ -38,13 +37,15 @@ class Warp:
 
 
 class Restyle:
-    """Changes the look of images (H, W, C) and keeps their shapes: negatives, tints and smooth blotches."""
+    """Changes the look of images (H, W, C) and keeps their shapes: negatives, tints, and clutter laid over them."""
 
     def __init__(self, image: tuple[int, ...], invert: bool, tint: float, clutter: float, device: torch.device) -> None:
         self._channels, self._invert, self._tint, self._clutter = image[2], invert, tint, clutter
-        spots = torch.eye(_BLOTCHES**2).view(-1, 1, _BLOTCHES, _BLOTCHES)
-        blotches = interpolate(spots, image[:2], mode="bilinear").flatten(1)
-        self._blotches = torch.kron(blotches, torch.eye(self._channels)).to(device)
+        # Smooth fields are linear in the random values at the points of a grid with this many to a side.
+        self._edges, self._blotches, self._grain = (
+            interpolate(torch.eye(side**2).view(-1, 1, side, side), image[:2], mode="bilinear").flatten(1).to(device)
+            for side in (4, 6, 14)
+        )
 
     def __call__(self, x: Tensor, noise: Noise) -> Tensor:
         """Restyle each of the flattened images [P, B, H * W * C], whose pixels run from 0 to 1."""
@@ -57,9 +58,18 @@ class Restyle:
         if self._clutter:
             pixels = x.unflatten(2, (-1, self._channels))
             contrast = (pixels - pixels.mean(2, keepdim=True)).square().mean((2, 3)).sqrt()[..., None]
-            amounts = noise.normal(rows, len(self._blotches)) * noise.uniform(rows, 1) * (self._clutter * contrast)
-            x = x + amounts @ self._blotches
+            x = x + self._background(rows, noise) * (self._clutter * contrast * noise.uniform(rows, 1))
         return x
+
+    def _background(self, rows: int, noise: Noise) -> Tensor:
+        """[P, B, H * W * C]: coloured blotches, plus sharp edges and fine grain that are mostly grey."""
+
+        def fields(basis: Tensor, count: int = 1) -> Tensor:
+            return noise.normal(rows, count, len(basis)) @ basis
+
+        patterns = torch.cat([(6 * fields(self._edges)).tanh(), 0.7 * fields(self._grain)], dim=2)
+        colours = noise.normal(rows, 2, 1) + 0.4 * noise.normal(rows, 2, self._channels)
+        return (fields(self._blotches, self._channels).mT + patterns.mT @ colours).flatten(2)
 
 
 class Augmentation:

@@ -1,11 +1,36 @@
 """Learning from unlabelled rows: confident predictions on clean rows teach those on augmented ones."""
 
-from torch import Tensor
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from core.arrays import Ints
+
+_CONFIDENT = 0.9
+_MEMORY, _GAIN = 0.98, 3.0
+# In logits. Enough to tip doubtful rows, too little to invent a class that the unlabelled rows lack.
+_LARGEST_NUDGE = 3.0
 
 
-def pseudo_label_loss(teacher: Tensor, student: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
-    """The mean cross-entropy, to which doubtful rows add 0, and the share of confident rows; logits [..., B, K]."""
-    confidence, guess = teacher.detach().softmax(-1).max(-1)
-    confident = (confidence >= threshold).float()
-    log_q = student.log_softmax(-1).gather(-1, guess[..., None])[..., 0]
-    return -(confident * log_q).mean(-1), confident.mean(-1)
+class PseudoLabels(nn.Module):
+    """For one run. Guesses lean towards classes that get under their share of the labels `y`.
+
+    Without that, a class that starts weak is taught away for good.
+    """
+
+    expected: Tensor
+    recent: Tensor
+
+    def __init__(self, y: Ints, classes: int) -> None:
+        super().__init__()
+        shares = torch.tensor((np.bincount(y, minlength=classes) + 1) / (len(y) + classes), dtype=torch.float32)
+        self.register_buffer("expected", shares)
+        self.register_buffer("recent", shares.clone())
+
+    def forward(self, teacher: Tensor, student: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean cross-entropy, to which doubtful rows add 0, and the share of confident rows; logits [B, K]."""
+        self.recent.lerp_(teacher.softmax(-1).mean(0), 1 - _MEMORY)
+        nudge = (_GAIN * (self.expected / self.recent).log()).clamp(-_LARGEST_NUDGE, _LARGEST_NUDGE)
+        confidence, guess = (teacher + nudge).softmax(-1).max(-1)
+        confident = (confidence >= _CONFIDENT).float()
+        return (confident * nn.functional.cross_entropy(student, guess, reduction="none")).mean(), confident.mean()

@@ -1,5 +1,6 @@
 """These need only `core` and a GPU: `python -m pytest --noconftest tests/core/test_gpu.py`."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -9,11 +10,12 @@ from sklearn.datasets import load_digits
 
 from core.context import Context
 from core.errors import Diverged
-from core.methods import Problem, m2, method_named
+from core.methods import Problem, dann, m2, method_named
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.priors import PRIORS
 from core.monitor import Monitor, Stopped
 from core.specs.dataset import Census, Layout, Summary
+from core.specs.methods.dann import DannSpec
 from core.specs.methods.m2 import M2Spec
 from core.specs.methods.supervised import SupervisedSpec
 from core.training.noise import Noise, step_keys
@@ -68,6 +70,19 @@ def test_all_77_pairs_train_in_one_graph():
     context = Context(device=GPU)
     assert len(m2.train_pack(runs, context)) == 77
     assert losses(context.monitor)[-1] < losses(context.monitor)[0]
+
+
+@pytest.mark.parametrize("features", INPUTS)
+@pytest.mark.parametrize("recipe", ["tuned", "paper"])
+def test_dann_trains_and_predicts_as_on_the_cpu(recipe, features):
+    fields = {"recipe": recipe, "epochs": 6, "precision": "float32", "reverse_validation": True}
+    spec, x = resolved(DannSpec, features, target="other", **fields), INPUTS[features]
+    shifted = replace(problem(features), target=x[-200:] // 2)
+    on_cpu, on_gpu = Context(device=CPU), Context(device=GPU)
+    _, weights = (dann.train(shifted, spec, context) for context in (on_cpu, on_gpu))
+    for expected, point in zip(on_cpu.monitor.history[:20], on_gpu.monitor.history, strict=False):
+        assert point.values == pytest.approx(expected.values, abs=0.05)
+    assert dann.predict(weights, spec, x, GPU) == pytest.approx(dann.predict(weights, spec, x, CPU), abs=1e-4)
 
 
 class StopsHalfway(Monitor):

@@ -43,7 +43,7 @@ def train_with_controls(problem: Problem, spec: DannSpec, context: Context) -> t
         phases.run(
             phase, partial(fit, objective, spec, [context.seed], sgd=spec.optimiser == "sgd", clip=spec.clip_norm)
         )
-        weights = {name: tensor.cpu().numpy() for name, tensor in objective.model.state_dict().items()}
+        weights = {name: tensor.cpu().numpy() for name, tensor in objective.network.state_dict().items()}
         return weights | {"mean": objective.pool.scaler.mean, "scale": objective.pool.scaler.scale}
 
     controls = {"source_only": learn("baseline_", source, y, None, spec)}

@@ -56,7 +56,8 @@ class Network(nn.Module):
         generator = torch.Generator().manual_seed(int(stream(seed, "dann").integers(2**63)))
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
-                nn.init.xavier_normal_(layer.weight, generator=generator)
+                draw = nn.init.kaiming_normal_ if isinstance(layer, nn.Conv2d) else nn.init.xavier_normal_
+                draw(layer.weight, generator=generator)
                 nn.init.zeros_(layer.get_parameter("bias"))
 
     def features(self, x: Tensor) -> Tensor:
@@ -65,7 +66,7 @@ class Network(nn.Module):
             return self.extractor(x)
         images = (x - 0.5).view(-1, *self._shape)
         if self._equalize:
-            images = images - self._equalize * images.mean((1, 2), keepdim=True)
+            images = images - self._equalize * images.mean((1, 2, 3), keepdim=True)
             power = images.square().mean((1, 2, 3), keepdim=True)
             images = images * (power + _LEAST_VARIANCE) ** (-self._equalize / 2)
         return self.extractor(images.permute(0, 3, 1, 2))

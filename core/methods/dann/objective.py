@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, softplus
 
 from core.arrays import Array, Ints
@@ -14,12 +14,13 @@ from core.methods.dann.reversal import ramp, reverse_gradient
 from core.specs.methods.dann import DannSpec
 from core.training.augment import Augmentation, Restyle, dropout
 from core.training.noise import Noise
-from core.training.pseudo_labels import pseudo_label_loss
+from core.training.pseudo_labels import PseudoLabels
 from core.training.rows import Batches, Pool
 
 # Pseudo-labels fade in between these shares of training: earlier ones would mostly be wrong.
-_TEACH_FROM, _TEACH_FULLY = 0.1, 0.3
-_CONFIDENT = 0.95
+_TEACH_FROM, _TEACH_FULLY = 0.2, 0.4
+# Clutter prepares the source for the target's backgrounds. The target has its own, so it gets less.
+_TARGET_CLUTTER = 0.3
 
 
 class DannObjective:
@@ -29,7 +30,9 @@ class DannObjective:
         assert spec.batch_size and spec.invert != "auto"
         device, self._spec = context.device, spec
         self.pool = Pool(x if target is None else np.concatenate([x, target]), device)
-        self.model = Network(x.shape[1:], classes, spec, context.seed).to(device)
+        self.network = Network(x.shape[1:], classes, spec, context.seed)
+        self._pseudo_labels = PseudoLabels(y, classes)
+        self.model = nn.ModuleList([self.network, self._pseudo_labels]).to(device)
         domains = {"source": np.arange(len(x)), "target": np.arange(len(x), len(self.pool))}
         self.batches = [
             Batches([rows], spec.batch_size, [context.seed], name, device)
@@ -37,14 +40,18 @@ class DannObjective:
             if len(rows)
         ]
         self._y = torch.tensor(y, dtype=torch.int64, device=device)
-        image = self.pool.image
-        restyle = Restyle(image, bool(spec.invert), spec.tint or 0, spec.clutter or 0, device) if image else None
-        self._augment = Augmentation(image, spec.warp or 0, spec.input_noise or 0, device, spec.zoom or 0, restyle)
+        self._augmentations = [self._augmentation(share * (spec.clutter or 0)) for share in (1, _TARGET_CLUTTER)]
+
+    def _augmentation(self, clutter: float) -> Augmentation:
+        spec, image, device = self._spec, self.pool.image, self.pool.device
+        restyle = Restyle(image, bool(spec.invert), spec.tint or 0, clutter, device) if image else None
+        return Augmentation(image, spec.warp or 0, spec.input_noise or 0, device, spec.zoom or 0, restyle)
 
     def figures(self, rows: Sequence[Tensor], noise: Noise, done: Tensor) -> dict[str, Tensor]:
-        spec, network, sources = self._spec, self.model, rows[0].shape[1]
-        clean = self.pool[torch.cat(list(rows), dim=1)]
-        features = network.features(self._augment(clean, noise)[0])
+        spec, network, sources = self._spec, self.network, rows[0].shape[1]
+        clean = [self.pool[batch] for batch in rows]
+        augmented = [augment(x, noise)[0] for augment, x in zip(self._augmentations, clean, strict=False)]
+        features = network.features(torch.cat(augmented))
         logits = network.label_head(dropout(features[None], spec.dropout or 0, noise)[0]).float()
         figures = {"loss": cross_entropy(logits[:sources], self._y[rows[0][0]])}
         if len(rows) > 1:
@@ -54,8 +61,8 @@ class DannObjective:
             figures = {"loss": figures["loss"] + domain_loss, "label_loss": figures["loss"], "domain_loss": domain_loss}
         if len(rows) > 1 and spec.consistency:
             with torch.no_grad():
-                teacher = network(clean[0, sources:])
-            taught, figures["confident_share"] = pseudo_label_loss(teacher, logits[sources:], _CONFIDENT)
+                teacher = network(clean[1][0])
+            taught, figures["confident_share"] = self._pseudo_labels(teacher, logits[sources:])
             fade = ((done - _TEACH_FROM) / (_TEACH_FULLY - _TEACH_FROM)).clamp(0, 1)
             figures["loss"] = figures["loss"] + spec.consistency * fade * taught
         return {name: figure[None] for name, figure in figures.items()}
