@@ -1,17 +1,23 @@
 """The HTTP client behind the commands."""
 
+import time
 from pathlib import Path
 from typing import Any, Self
 
 import httpx2
 from rich.console import Console
-from rich.markup import escape
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from cli.settings import load_settings
 from core.errors import Failure
 
 Json = dict[str, Any]
+
+_PATIENCE_SECONDS = 120
+
+
+class Away(Failure):
+    """The server is down or restarting."""
 
 
 def _progress() -> Progress:
@@ -34,12 +40,11 @@ class Client:
         try:
             response = self._http.request(method, path, **options)
         except httpx2.TransportError as error:
-            raise Failure(
-                f"No answer from {self._url}. Start `fewlabel serve`, or set FEWLABEL_URL. ({error})"
-            ) from None
+            raise Away(f"No answer from {self._url}. Start `fewlabel serve`, or set FEWLABEL_URL. ({error})") from None
         if not response.is_success:
             is_problem = "problem+json" in response.headers.get("content-type", "")
-            raise Failure(response.json()["detail"] if is_problem else f"{self._url} answered {response.status_code}.")
+            detail = response.json()["detail"] if is_problem else f"{self._url} answered {response.status_code}."
+            raise (Away if response.status_code in (502, 503) else Failure)(detail)
         return response
 
     def get(self, path: str, **params: Any) -> Json:
@@ -55,10 +60,21 @@ class Client:
     def follow(self, path: str, label: str) -> Json:
         """Show a resource's progress until its state is final, and give it."""
         with _progress() as progress:
-            bar = progress.add_task(escape(label), total=1)
+            bar, heard = progress.add_task(label, total=1), time.monotonic()
             while True:
-                resource = self.get(path, wait=0.5)
-                progress.update(bar, completed=resource["progress"], description=f"{label} ({resource['state']})")
+                try:
+                    resource = self.get(path, wait=0.5)
+                    state = resource["state"]
+                    if state == "queued" and not self.get("/v1/workers")["items"]:
+                        state = "waiting for a worker to start"
+                except Away as error:
+                    if time.monotonic() - heard > _PATIENCE_SECONDS:
+                        raise Failure(f"{error} The work is not lost: it is at {path}.") from None
+                    progress.update(bar, description=f"{label} (waiting for the server)")
+                    time.sleep(1)
+                    continue
+                heard = time.monotonic()
+                progress.update(bar, completed=resource["progress"], description=f"{label} ({state})")
                 if resource["state"] not in ("queued", "running"):
                     return resource
 

@@ -61,14 +61,18 @@ def send(
     return dataset["id"]
 
 
-def destination(file: Path, output: Path | None) -> Path:
+def destination(file: Path, output: Path | None, *others: Path) -> Path:
+    """Where the predictions for `file` go."""
+    return writable(output or Path(f"{file.stem}-predictions.csv"), file, *others)
+
+
+def writable(path: Path, *kept: Path) -> Path:
     """Checked before the work starts."""
-    output = output or Path(f"{file.stem}-predictions.csv")
-    if output.exists() and output.samefile(file):
-        raise Failure(f"--output would overwrite {file}. Name another file.")
-    if not output.parent.is_dir():
-        raise Failure(f"There is no folder {output.parent} to write the predictions in.")
-    return output
+    if path.resolve() in [each.resolve() for each in kept]:
+        raise Failure(f"That would overwrite {path}. Name another file.")
+    if not path.parent.is_dir():
+        raise Failure(f"There is no folder {path.parent} to write {path.name} in.")
+    return path
 
 
 def predict(
@@ -92,7 +96,7 @@ def predict(
     from core.model import Model
     from core.specs.dataset import ImportOptions
 
-    output, trained = destination(file, output), Model.from_bytes(model.read_bytes())
+    output, trained = destination(file, output, model), Model.from_bytes(model.read_bytes())
     context = Context(device=pick_device())
     options = ImportOptions(label_column=label_column, id_column=id_column, sheet=sheet)
     with tempfile.TemporaryDirectory() as scratch:

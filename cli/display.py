@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from rich import box
@@ -11,6 +12,7 @@ from rich.table import Table
 from cli.client import Json
 
 _WEAKEST = 5
+_MOST_NOTES = 12
 
 
 def _say(text: object, *, stderr: bool = False) -> None:
@@ -65,8 +67,12 @@ def show_results(cells: list[Json]) -> None:
             for cell in cells
         ),
     )
-    if len(cells) == 1:
-        show_notes(cells[0]["notes"])
+    for note, count in Counter(note for cell in cells for note in cell["notes"]).most_common(_MOST_NOTES):
+        first = next(cell["params"] for cell in cells if note in cell["notes"])
+        where = (
+            "" if count == len(cells) else f" In {_plain(first)}" + (f" and {count - 1} more." if count > 1 else ".")
+        )
+        show_notes([note + where])
 
 
 def show_clusters(clusters: list[Json]) -> None:

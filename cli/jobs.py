@@ -17,6 +17,7 @@ from cli.data import (
     Sheet,
     destination,
     send,
+    writable,
 )
 from core.errors import Failure
 
@@ -52,6 +53,7 @@ def train(
     from cli.client import Client
 
     output, client = destination(file, output), Client.from_settings()
+    model = model and writable(model, file, output)
     dataset = send(client, file, label_column, id_column, group_column, ignore_columns, sheet)
     # Accuracy comes from the held-out rows; the predictions should still learn from every label.
     spec = {"dataset": dataset, "name": file.name, "split": {"refit": True}} | ({"method": method} if method else {})

@@ -4,9 +4,11 @@ import numpy as np
 
 from core.context import Context
 from core.data.dataset import Dataset
-from core.data.labels import Labels
+from core.data.inputs import Table
+from core.data.labels import Labels, class_key
 from core.data.predictions import ROLES, Predictions
 from core.errors import some
+from core.features.columns import out_of_range
 from core.features.encoder import Source
 from core.model import Model
 from core.monitor import Monitor
@@ -17,7 +19,13 @@ from core.validation.tally import tally_classes
 def apply_model(model: Model, dataset: Dataset, source: Source, context: Context) -> Predictions:
     """Rows with a label get the role `test`."""
     roles = np.where(dataset.labels.labelled, ROLES.index("test"), ROLES.index("unlabelled"))
-    return Predictions(model.classes, model.predict(source, context), roles)
+    scores = model.predict(source, context)
+    if isinstance(source.inputs, Table) and (far := out_of_range(model.encoder.columns, source.inputs)):
+        context.monitor.note(
+            f"The values of {some(far)} lie far outside those in training, so these predictions are doubtful. "
+            "Check the units and the decimal marks."
+        )
+    return Predictions(model.classes, scores, roles)
 
 
 def tally_predictions(labels: Labels, predictions: Predictions, monitor: Monitor) -> list[ClassTally]:
@@ -25,11 +33,11 @@ def tally_predictions(labels: Labels, predictions: Predictions, monitor: Monitor
     rows = np.flatnonzero(labels.labelled)
     if len(rows) == 0:
         return []
-    known = {name.casefold(): index for index, name in enumerate(predictions.classes)}
-    unknown = [name for name in labels.classes if name.casefold() not in known]
+    known = {class_key(name): index for index, name in enumerate(predictions.classes)}
+    unknown = [name for name in labels.classes if class_key(name) not in known]
     if unknown:
         monitor.note(f"The model has no class {some(unknown)}, so those rows count as mistakes.")
-    known |= {name.casefold(): index for index, name in enumerate(unknown, len(predictions.classes))}
-    truth = np.array([known[name.casefold()] for name in labels.classes])[labels.y[rows]]
+    known |= {class_key(name): index for index, name in enumerate(unknown, len(predictions.classes))}
+    truth = np.array([known[class_key(name)] for name in labels.classes])[labels.y[rows]]
     answers = predictions.scores[rows].argmax(1)
     return tally_classes([*predictions.classes, *unknown], np.zeros(0, int), truth, answers, None)

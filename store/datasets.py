@@ -2,7 +2,8 @@
 
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections import ChainMap, defaultdict
+from collections.abc import Collection, Mapping
 from typing import BinaryIO
 
 import numpy as np
@@ -133,10 +134,10 @@ def relabel(
             f"GET /v1/datasets/{id}/items lists the ids."
         )
 
+    changes = {rows[item]: label for item, label in labels.items()}
     picked = np.zeros(len(dataset), bool)
-    by_policy = select(SelectedItem.row).join(Task).where(Task.dataset_id == id, ~SelectedItem.audit)
-    picked[list(session.scalars(by_policy))] = True
-    updated = dataset.labels.updated({rows[item]: label for item, label in labels.items()}, rename, picked)
+    picked[_picked(session, id, changes.keys())] = True
+    updated = dataset.labels.updated(changes, rename, picked)
 
     assert row.label_version
     row.label_version += 1
@@ -144,8 +145,23 @@ def relabel(
     file = f"labels-{row.label_version}-{secrets.token_hex(4)}.npz"
     with (storage / pinned.folder).writing(file) as path:
         updated.save(path)
-    census = updated.census(dataset.in_test).model_dump()
+    census = updated.census(dataset.in_test, dataset.groups).model_dump()
     session.add(LabelVersion(dataset_id=id, version=row.label_version, file=file, census=census))
+
+
+def _picked(session: Session, id: str, posted: Collection[int]) -> list[int]:
+    """The posted rows that a policy chose.
+
+    Selections overlap, and some are abandoned. Of those that list a row, the one that the user is working through
+    decides: it is the one with the most posted rows, or else the newest.
+    """
+    listed = select(SelectedItem.selection_id, SelectedItem.row, SelectedItem.audit).join(Task)
+    audit: dict[str, dict[int, bool]] = defaultdict(dict)
+    for selection, row, is_audit in session.execute(listed.where(Task.dataset_id == id)):
+        if row in posted:
+            audit[selection][row] = is_audit
+    ranked = sorted(audit, key=lambda selection: (len(audit[selection]), selection), reverse=True)
+    return [row for row, is_audit in ChainMap(*(audit[each] for each in ranked)).items() if not is_audit]
 
 
 def remove(database: Database, storage: Folder, id: str) -> None:

@@ -29,9 +29,7 @@ def _from_torchvision(name: str, root: Path) -> Dataset:
     from torchvision import datasets  # Slow to import, and needed once per dataset.
 
     try:
-        parts = [
-            getattr(datasets, _TORCHVISION[name])(root, train=train, download=True) for train in (True, False)
-        ]
+        parts = [getattr(datasets, _TORCHVISION[name])(root, train=train, download=True) for train in (True, False)]
     except (OSError, RuntimeError) as error:
         raise Unavailable(
             f"'{name}' is not in {root} and could not be downloaded there. Put torchvision's files in that "

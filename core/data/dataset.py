@@ -69,7 +69,7 @@ class Dataset:
         return len(self.inputs)
 
     def summary(self) -> Summary:
-        return Summary(layout=self.inputs.layout, census=self.labels.census(self.in_test))
+        return Summary(layout=self.inputs.layout, census=self.labels.census(self.in_test, self.groups))
 
     def save(self, folder: Folder) -> None:
         arrays: dict[str, Array]

@@ -103,12 +103,15 @@ class Labels:
     def digest(self) -> str:
         return hashlib.sha256(np.asarray(self.y, np.int32).tobytes()).hexdigest()[:16]
 
-    def census(self, in_test: Mask) -> Census:
+    def census(self, in_test: Mask, groups: Ints) -> Census:
+        testable = self.labelled & ~self.chosen
+        free = len(np.setdiff1d(groups[testable], groups[self.chosen]))
         counts = np.bincount(self.y[self.labelled], minlength=len(self.classes))
         return Census(
             classes=dict(zip(self.classes, counts.tolist(), strict=True)),
-            test_rows=int((self.labelled & in_test & ~self.chosen).sum()),
+            test_rows=int((testable & in_test).sum()),
             chosen=int(self.chosen.sum()),
+            groups=free if free < testable.sum() else None,
         )
 
     def save(self, path: Path) -> None:

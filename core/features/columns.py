@@ -17,6 +17,8 @@ from core.specs.base import Record
 _MAX_CATEGORIES = 100
 # In standard deviations. It keeps a wild value from overflowing float32 further on.
 _FARTHEST = 1e6
+_FAR = 10
+_SAMPLE_ROWS = 1000
 _EPOCH = date(1970, 1, 1).toordinal()
 _HOLDS = {"number": "numbers", "date": "dates", "category": "categories"}
 
@@ -88,6 +90,14 @@ def encode_columns(codings: list[ColumnCoding], table: Table, rows: Ints) -> Flo
         if coding.flags_missing:
             features[:, start - 1] = missing
     return features
+
+
+def out_of_range(codings: list[ColumnCoding], table: Table) -> list[str]:
+    """The columns whose typical value is far from anything in training, as after a change of units."""
+    sample = np.arange(0, len(table), max(1, len(table) // _SAMPLE_ROWS))
+    typical = np.median(np.abs(encode_columns(codings, table, sample)), axis=0)
+    starts = np.cumsum([0, *(coding.width for coding in codings)])
+    return [each.column.name for each, at in zip(codings, starts, strict=False) if each.width and typical[at] > _FAR]
 
 
 def _by_name(names: list[str]) -> Callable[[str], int]:

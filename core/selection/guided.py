@@ -6,6 +6,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.context import Context
+from core.data.labels import class_key
 from core.errors import BadSpec
 from core.selection.policies import Pool, choose
 
@@ -25,14 +26,15 @@ class Beliefs:
         return top[:, -1] - top[:, -2]
 
     def of_class(self, name: str) -> Floats:
-        if name not in self.classes:
+        keys = [class_key(each) for each in self.classes]
+        if class_key(name) not in keys:
             known = ", ".join(map(repr, self.classes[:20]))
             raise BadSpec(
                 "rare_class",
                 f"the run's model has no class '{name}'; name one it has ({known}), "
                 "or label an item of that class and train again",
             )
-        return self.scores[:, self.classes.index(name)]
+        return self.scores[:, keys.index(class_key(name))]
 
 
 def lowest(values: Floats, rows: Ints, count: int) -> Ints:

@@ -50,6 +50,12 @@ class Census(Record):
     """Labelled rows in the dataset's own test part."""
     chosen: int = 0
     """Labelled rows that a selection policy chose. They never test."""
+    groups: int | None = None
+    """Groups that could be tested on, where rows are grouped."""
+
+    @property
+    def testable(self) -> int:
+        return self.labelled - self.chosen
 
     @property
     def labelled(self) -> int:

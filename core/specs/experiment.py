@@ -59,13 +59,18 @@ class ExperimentSpec(Spec):
             raise BadSpec("dataset", f"it has {has}; post labels for at least two classes, then train")
         labels = self.labels.resolved(layout)
         split = self.split.resolved(census, all_labels=labels.policy == "all")
+        split.check_exclusions(sum(map(self.clusters.count, census.classes.values())))
         available = split.training_labels(census)
         if available < 2:
             cure = "post labels for training rows, or pick a split that pools both parts, such as 'coverage'"
             raise BadSpec(
                 "split",
                 f"policy '{split.policy}' leaves {available or 'no'} training labels; "
-                + (cure if split.policy == "given" else "label more rows, or use policy 'none'"),
+                + (
+                    cure
+                    if split.policy == "given"
+                    else "label more rows of each class (or, to train untested, set split.policy to 'none')"
+                ),
             )
         labels.check_budget(available, len(census.classes))
         return self.replace(

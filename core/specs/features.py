@@ -11,9 +11,7 @@ FeatureName = Literal["auto", "columns", "pixels", "hog", "handcrafted", "densen
 def resolve_features(name: FeatureName, layout: Layout, field: str, *, neural: bool = False) -> FeatureName:
     if layout.image is None:
         if name not in ("auto", "columns"):
-            raise BadSpec(
-                field, f"'{name}' needs images, and this dataset is a table; use 'auto' or 'columns'"
-            )
+            raise BadSpec(field, f"'{name}' needs images, and this dataset is a table; use 'auto' or 'columns'")
         return "columns"
     if name == "columns":
         allowed = ", ".join(f"'{other}'" for other in get_args(FeatureName) if other != "columns")

@@ -39,16 +39,12 @@ class LabelSpec(Spec):
         given = [name for name in ("budget", "fraction") if getattr(self, name) is not None]
         policy = self.policy or (DEFAULT_POLICY if given else "all")
         if policy == "all" and given:
-            raise BadSpec(
-                f"labels.{given[0]}", "policy 'all' uses every label; drop this or pick another policy"
-            )
+            raise BadSpec(f"labels.{given[0]}", "policy 'all' uses every label; drop this or pick another policy")
         if policy != "all" and len(given) != 1:
             raise BadSpec("labels.budget", f"policy '{policy}' needs either budget or fraction, and not both")
         if self.centres is not None and policy not in CENTROID_POLICIES:
             raise BadSpec("labels.centres", f"applies to {', '.join(map(repr, CENTROID_POLICIES))} only")
-        return self.replace(
-            policy=policy, features=resolve_features(self.features, layout, "labels.features")
-        )
+        return self.replace(policy=policy, features=resolve_features(self.features, layout, "labels.features"))
 
     def check_budget(self, available: int, classes: int) -> None:
         least = classes if self.policy == "stratified" else 2

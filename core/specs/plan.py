@@ -83,12 +83,15 @@ def check_run_count(runs: int, field: str = "grid") -> int:
 def _combinations(grid: Grid) -> Iterator[dict[str, JsonValue]]:
     for key in grid.keys() & JOB_FIELDS:
         raise BadSpec(f"grid.{key}", "belongs to the job as a whole, so a grid cannot vary it")
+    for key in grid:
+        if (parent := key.partition(".")[0]) != key and parent in grid:
+            raise BadSpec(f"grid.{key}", f"the grid sets all of '{parent}' too; vary the whole or its fields")
     return (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
 
 
 def _cell(submitted: Json, params: dict[str, JsonValue], summary_of: Callable[[str, int | None], Summary]) -> Cell:
     fields = copy.deepcopy(submitted)
-    for key, value in sorted(params.items()):
+    for key, value in params.items():
         *parents, name = key.split(".")
         target = fields
         for parent in parents:

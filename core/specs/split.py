@@ -22,6 +22,7 @@ _OPTIONS = {
     "exclude_test": ("coverage",),
 }
 _ENOUGH_FOR_ONE_SPLIT = 1000
+_ROWS_PER_CLUSTER = 10
 
 
 class ClusterSpec(Spec):
@@ -32,6 +33,10 @@ class ClusterSpec(Spec):
     """Clusters in each class; a small class gets fewer."""
     dimensions: int = Field(10, ge=1, le=1024)
     """PCA dimensions kept before k-means."""
+
+    def count(self, rows: int) -> int:
+        """Clusters for a class of this size."""
+        return max(1, min(self.per_class, rows // _ROWS_PER_CLUSTER))
 
     def resolved(self, layout: Layout) -> Self:
         return self.replace(features=resolve_features(self.features, layout, "clusters.features"))
@@ -51,7 +56,7 @@ class SplitSpec(Spec):
     """Add a run that trains on every label. On by default when `auto` picks folds and all labels are used."""
 
     def resolved(self, census: Census, *, all_labels: bool) -> Self:
-        testable = census.labelled - census.chosen
+        units = census.testable if census.groups is None else census.groups
         policy = self._automatic(census) if self.policy == "auto" else self.policy
         for option, policies in _OPTIONS.items():
             if getattr(self, option) is not None and policy not in policies:
@@ -60,14 +65,16 @@ class SplitSpec(Spec):
             raise BadSpec("split.policy", "'given' needs labelled rows in the dataset's own test part; use 'auto'")
         if self.refit and not all_labels:
             raise BadSpec("split.refit", "a refit trains on every label, so it needs labels.policy 'all'")
-        if self.folds and self.folds > census.labelled:
-            raise BadSpec("split.folds", f"must be from 2 to {census.labelled}, the number of labelled rows")
+        if self.folds and self.folds > (most := max(2, units + census.chosen)):
+            raise BadSpec("split.folds", f"must be from 2 to {most}, the number of labelled rows or groups")
+        if self.test_size and census.testable * self.test_size < min(census.testable, 1):
+            raise BadSpec("split.test_size", f"must be at least 1/{census.testable}, or no row would be tested")
 
         split = self.replace(policy=policy).with_defaults(
             refit=self.policy == "auto" and policy == "coverage_kfold" and all_labels
         )
         if policy in _OPTIONS["folds"]:
-            return split.with_defaults(folds=max(2, min(5, testable)))
+            return split.with_defaults(folds=max(2, min(5, units)))
         if policy == "coverage":
             split = split.with_defaults(exclude_train=0, exclude_test=0)
         return split.with_defaults(test_size=0.25) if policy in _OPTIONS["test_size"] else split
@@ -79,15 +86,31 @@ class SplitSpec(Spec):
             return "coverage"
         if census.test_rows:
             return "given"
-        if census.labelled == census.chosen:
+        if not census.testable:
             return "none"
         return "coverage" if census.labelled >= _ENOUGH_FOR_ONE_SPLIT else "coverage_kfold"
 
+    def check_exclusions(self, clusters: int) -> None:
+        """Against the most clusters that the dataset can have."""
+        sides = {"exclude_train": self.exclude_train or 0, "exclude_test": self.exclude_test or 0}
+        named: set[int] = set()
+        counted = 0
+        for field, wanted in sides.items():
+            if isinstance(wanted, int):
+                counted += wanted
+            elif named & set(wanted) or max(wanted, default=0) >= clusters:
+                raise BadSpec(f"split.{field}", f"takes ids from 0 to {clusters - 1}, each on one side only")
+            else:
+                named |= set(wanted)
+            if counted + len(named) >= clusters:
+                raise BadSpec(f"split.{field}", f"must leave some clusters, and there are at most {clusters}")
+
     def training_labels(self, census: Census) -> int:
         """How many labelled rows every fold trains on, unless groups force another cut."""
-        testable = census.labelled - census.chosen
+        rows = census.testable
         if self.policy == "given":
             return census.labelled - census.test_rows
-        if self.folds:
-            return census.labelled - math.ceil(testable / self.folds)
-        return census.labelled - round(testable * (self.test_size or 0))
+        if self.policy == "bootstrap":
+            # The distinct rows of a draw number 0.632 n, give or take 0.31 sqrt(n).
+            return census.chosen + round(max(0, 0.632 * rows - math.sqrt(rows)))
+        return census.labelled - (math.ceil(rows / self.folds) if self.folds else round(rows * (self.test_size or 0)))

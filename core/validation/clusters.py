@@ -17,7 +17,6 @@ from core.features.projection import Projection
 from core.seeds import stream
 from core.specs.split import ClusterSpec
 
-_ROWS_PER_CLUSTER = 10
 _ROWS_TO_FIT = 20_000
 _THREADS = ThreadpoolController()
 
@@ -64,7 +63,7 @@ def find_clusters(source: Source, labels: Labels, spec: ClusterSpec, context: Co
     """Cached per label version. No run seed takes part, so every run sees the same clusters."""
     name = f"{labels.digest()}-{spec.features}-{spec.dimensions}"
     points = source.cached(f"points-{name}", lambda: _project(source, labels, spec, context))
-    of_row = source.cached(f"clusters-{name}-{spec.per_class}", lambda: _assign(points, labels, spec.per_class))
+    of_row = source.cached(f"clusters-{name}-{spec.per_class}", lambda: _assign(points, labels, spec))
     return Clusters(np.asarray(of_row), np.asarray(points), labels.y)
 
 
@@ -77,11 +76,11 @@ def _project(source: Source, labels: Labels, spec: ClusterSpec, context: Context
     return points
 
 
-def _assign(points: Floats, labels: Labels, per_class: int) -> Ints:
+def _assign(points: Floats, labels: Labels, spec: ClusterSpec) -> Ints:
     of_row, first = np.full(len(points), -1, np.int32), 0
     for label in range(len(labels.classes)):
         rows = np.flatnonzero(labels.y == label)
-        found = _kmeans(points[rows], min(per_class, len(rows) // _ROWS_PER_CLUSTER))
+        found = _kmeans(points[rows], spec.count(len(rows)))
         _, found, sizes = np.unique(found, return_inverse=True, return_counts=True)
         of_row[rows] = first + np.argsort(np.argsort(-sizes, kind="stable"))[found]
         first += len(sizes)

@@ -21,6 +21,8 @@ class Split:
     """Sorted rows that training may see, labelled or not. A bootstrap repeats some."""
     test: Ints
     """Sorted labelled rows to score. Unlabelled rows of their groups are in neither array."""
+    notes: tuple[str, ...] = ()
+    """Where it could not be made as asked."""
 
     def digest(self) -> str:
         return digest(self.pool, [-1], self.test)
@@ -48,22 +50,32 @@ def make_split(dataset: Dataset, clusters: Clusters, spec: SplitSpec, seed: int,
     copies = np.ones(len(groups.sizes), int)  # How often each group trains; 0 puts it on the test side.
     free = np.flatnonzero(groups.may_test)
     strata = clusters.of_row if spec.policy.startswith("coverage") else labels.y
+    notes: list[str] = []
     if spec.policy == "bootstrap":
         copies[free] = np.bincount(random.integers(max(len(free), 1), size=len(free)), minlength=len(free))
     elif spec.folds:
-        order = groups.by_stratum(free, strata, labels.y, random)
-        copies[order[_deal(groups.sizes[order], [1.0] * spec.folds) == fold]] = 0
+        order = groups.in_dealing_order(free, strata, labels.y, 1 / spec.folds, random)
+        copies[order[_deal(groups.sizes[order], spec.folds) == fold]] = 0
     else:
         assert spec.test_size
         test_rows = groups.sizes[free].sum() * spec.test_size
-        only_test, only_train = (groups.touching(rows) for rows in _excluded(clusters, spec, seed))
-        moved = free[only_test[free] & ~only_train[free]]
-        order = groups.by_stratum(free[~(only_test | only_train)[free]], strata, labels.y, random)
+        kept_from_training, kept_from_testing = _excluded(clusters, spec, seed)
+        only_test, only_train = groups.touching(kept_from_training), groups.touching(kept_from_testing)
+        moved, rest = free[only_test[free] & ~only_train[free]], free[~(only_test | only_train)[free]]
+        order = groups.in_dealing_order(rest, strata, labels.y, spec.test_size, random)
         copies[moved] = 0
         copies[order[_cut(groups.sizes[order], test_rows - groups.sizes[moved].sum())]] = 0
 
+        if abs((tested := groups.sizes[copies == 0].sum()) - test_rows) > max(1, test_rows / 4):
+            notes.append(f"Groups move whole, so {tested} rows are tested where test_size asks for {test_rows:.0f}.")
+        if strays := copies[groups.of_row[kept_from_training]].sum():
+            notes.append(
+                f"{strays} rows of the clusters in split.exclude_train trained all the same: a policy chose them, "
+                "or their group also holds rows that must train."
+            )
+
     rows = copies[groups.of_row]
-    return Split(np.repeat(np.arange(len(rows)), rows), np.flatnonzero((rows == 0) & labels.labelled))
+    return Split(np.repeat(np.arange(len(rows)), rows), np.flatnonzero((rows == 0) & labels.labelled), tuple(notes))
 
 
 @dataclass(frozen=True)
@@ -98,33 +110,42 @@ class _Groups:
     def touching(self, rows: Mask) -> Mask:
         return np.bincount(self.of_row[rows], minlength=len(self.sizes)) > 0
 
-    def by_stratum(self, groups: Ints, strata: Ints, y: Ints, random: np.random.Generator) -> Ints:
-        """Shuffled, yet with each class together, and each stratum together within it."""
+    def in_dealing_order(self, groups: Ints, strata: Ints, y: Ints, share: float, random: np.random.Generator) -> Ints:
+        """Shuffled, yet with each class together, and each stratum together within it.
+
+        Groups that would upset a part of that `share` come first, largest first, so that the rest can even it out.
+        """
+        if len(groups) == 0:
+            return groups
         groups = random.permutation(groups)
         keys = [random.permutation(key.max() + 1)[key[self.leader[groups]]] for key in (strata, y)]
-        return groups[np.lexsort(keys)]
+        sizes = self.sizes[groups]
+        oversized = sizes > max(2 * np.median(sizes), sizes.sum() * share / 2)
+        return groups[np.lexsort([*keys, -sizes * oversized])]
 
 
-def _deal(sizes: Ints, shares: Sequence[float]) -> Ints:
-    """Give each group in turn to the part furthest behind its share, so any stretch is divided in proportion."""
-    behind = sorted((0.5 / share, part) for part, share in enumerate(shares))
-    parts = []
+def _deal(sizes: Ints, folds: int) -> Ints:
+    """Give each group in turn to the smallest fold, so that any stretch of groups is divided evenly."""
+    loads, dealt = [(0, fold) for fold in range(folds)], []
     for size in sizes.tolist():
-        load, part = behind[0]
-        heapq.heapreplace(behind, (load + size / shares[part], part))
-        parts.append(part)
-    return np.array(parts, int)
+        load, fold = loads[0]
+        heapq.heapreplace(loads, (load + size, fold))
+        dealt.append(fold)
+    return np.array(dealt, int)
 
 
 def _cut(sizes: Ints, test_rows: float) -> Mask:
-    """Which groups to test so that they hold about `test_rows` rows."""
+    """Which groups to test, so that they hold about `test_rows` rows and any stretch of groups its share."""
     if test_rows < 0:
         raise BadData("The clusters in split.exclude_train outnumber the test side; raise split.test_size.")
     if test_rows > sizes.sum():
         raise BadData("Too few rows remain to test on; exclude fewer clusters, or lower split.test_size.")
-    if test_rows in (0, sizes.sum()):
-        return np.full(len(sizes), test_rows > 0)
-    return _deal(sizes, [test_rows, sizes.sum() - test_rows]) == 0
+    share, owed, tested = float(test_rows / max(sizes.sum(), 1)), 0.0, []
+    for size in sizes.tolist():
+        owed += share * size
+        tested.append(owed > size / 2)
+        owed -= size * tested[-1]
+    return np.array(tested, bool)
 
 
 def _excluded(clusters: Clusters, spec: SplitSpec, seed: int) -> tuple[Mask, Mask]:
@@ -135,8 +156,8 @@ def _excluded(clusters: Clusters, spec: SplitSpec, seed: int) -> tuple[Mask, Mas
     }
     taken = [cluster for ids in wanted.values() if isinstance(ids, list) for cluster in set(ids)]
     total = len(clusters.sizes)
-    if len(set(taken)) < len(taken) or any(cluster >= total for cluster in taken):
-        raise BadData(f"Excluded cluster ids must be from 0 to {total - 1}, and each on one side only.")
+    if any(cluster >= total for cluster in taken):
+        raise BadData(f"Excluded cluster ids must be from 0 to {total - 1}.")
 
     masks = []
     for field, ids in wanted.items():

@@ -62,6 +62,8 @@ class Trial:
                 f"The {len(self.visible)} training labels hold fewer than two classes. Label more rows, raise "
                 "labels.budget, or use labels.policy 'stratified'."
             )
+        for note in self.split.notes:
+            monitor.note(note)
         seen = set(self.classes)
         if unseen := [name for name in self.dataset.labels.classes if name not in seen]:
             monitor.note(f"No training label for {some(unseen)}, so the model never predicts that.")

@@ -64,6 +64,19 @@ def test_with_only_chosen_labels_accuracy_is_null_and_the_notes_say_what_to_labe
     assert "Label randomly drawn rows" in run["notes"][0]
 
 
+@pytest.mark.parametrize("followed", [0, 1])
+def test_an_abandoned_selection_does_not_decide_which_labels_were_chosen(service, followed):
+    sheet, truth = wine_sheet(keep=lambda row: False)
+    id = service.upload("wine.csv", sheet)["id"]
+    both = [{"policy": "kmeans", "seed": 1}, {"policy": "random", "seed": 2}]
+    items = [service.create("selections", json={"dataset": id, "budget": 80} | each) for each in both][followed][
+        "items"
+    ]
+    service.ok("POST", f"/v1/datasets/{id}/labels", json={"labels": {each["id"]: truth[each["id"]] for each in items}})
+    flags = {each["id"]: each["chosen"] for each in service.read(f"/v1/datasets/{id}/labels")["items"]}
+    assert flags == {each["id"]: not each["audit"] for each in items}
+
+
 def test_labels_are_versioned_and_a_job_keeps_the_version_it_started_with(service):
     id = service.upload("wine.csv", wine_sheet(keep=lambda row: row % 2 == 0)[0])["id"]
     labels = f"/v1/datasets/{id}/labels"

@@ -15,7 +15,7 @@ import chardet
 
 from core.data.readers.grid import Record, sheet_of
 from core.data.readers.numbers import uses_decimal_comma
-from core.data.readers.sheet import Sheet
+from core.data.readers.sheet import Sheet, row_numbers
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
@@ -59,7 +59,7 @@ def read_delimited(
     if separator != ",":
         monitor.note(f"Cells are separated by {_SEPARATORS[separator]}.")
     spaced = _is_spaced(head, separator)
-    sheet = sheet_of(_records(chain(head, lines), separator, spaced), options, monitor, scratch, expect_header)
+    sheet = sheet_of(_records(chain(head, lines), separator, spaced, monitor), options, monitor, scratch, expect_header)
     return replace(sheet, decimal_comma=uses_decimal_comma(sheet, separator == ";", monitor))
 
 
@@ -99,7 +99,7 @@ def _is_spaced(lines: list[str], separator: str) -> bool:
     return not any(re.search(rf"[{separator}][^\s{separator}]", line) for line in _unquoted(lines))
 
 
-def _records(lines: Iterator[str], separator: str, spaced: bool) -> Iterator[Record]:
+def _records(lines: Iterator[str], separator: str, spaced: bool, monitor: Monitor) -> Iterator[Record]:
     ended = True
 
     def watched() -> Iterator[str]:
@@ -108,18 +108,29 @@ def _records(lines: Iterator[str], separator: str, spaced: bool) -> Iterator[Rec
             ended = line[-1] in "\r\n"
             yield line
 
-    number = 0
+    number = read = 0
+    spanning: dict[int, bool] = {}  # Rows of several lines, and whether their quotes seem to hold whole rows.
     widths: Counter[int] = Counter()
     try:
         reader = csv.reader(watched(), delimiter=separator, skipinitialspace=spaced, strict=True)
         for number, row in enumerate(reader, 1):
             widths[len(row)] += 1
+            if (breaks := reader.line_num - read - 1) > 0:
+                spanning[number] = len(row) > 2 and "".join(row).count(separator) == breaks * (len(row) - 1)
+            read = reader.line_num
             yield number, row
     except csv.Error as error:
         raise BadData(
             f"Row {number + 1} cannot be read ({error}). The file is cut short, or a double quote there is "
             'never closed. A quote inside a quoted cell is written twice: "5"" nail".'
         ) from error
+    if spanning and all(spanning.values()):
+        raise BadData(
+            f"A double quote in {row_numbers(list(spanning))} runs on over the rows below it. Remove it, or quote "
+            'the cell and write it twice: "5"" nail".'
+        )
+    if spanning:
+        monitor.note(f"A quoted cell spans several lines in {row_numbers(list(spanning))}.")
     if number > 2 and not ended:
         usual = widths.most_common(1)[0][0]
         if 1 < len(row) < usual and widths[len(row)] == 1:

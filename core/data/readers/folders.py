@@ -1,5 +1,7 @@
 """What the folders of a zip say about its images: their classes, and which are for testing."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,21 +27,36 @@ class Places:
 def read_folders(paths: Sequence[str], monitor: Monitor) -> Places:
     """One entry for each of the images at `paths`."""
     folders = [tuple(path.split("/")[:-1]) for path in paths]
+    parts = _compound_parts({name for each in set(folders) for name in each})
+    folders = [tuple(parts.get(name, name) for name in each) for each in folders] if parts else folders
     distinct = set(folders)
     wrapping = _shared_depth(distinct)
     depth = _split_depth(distinct)
     part = {each: name for each in distinct if depth is not None and (name := _name_at(each, depth)) in _PARTS}
     test = _test_names(set(part.values()), monitor)
+    # Archives that were packed twice have train/train/ and test/test/.
+    doubled = all(_name_at(each, (depth or 0) + 1) == name for each, name in part.items())
+    part_depths = range(depth, depth + 1 + doubled) if depth is not None else ()
 
     inner = {
         each: tuple(
-            name for index, name in enumerate(each) if index >= wrapping and not (index == depth and each in part)
+            name for index, name in enumerate(each) if index >= wrapping and not (index in part_depths and each in part)
         )
         for each in distinct
         if _UNLABELLED.isdisjoint(name.casefold() for name in each)
     }
     classes = _classes({each: names for each, names in inner.items() if names}, monitor)
     return Places([classes.get(each) for each in folders], [part.get(each) in test for each in folders])
+
+
+def _compound_parts(names: set[str]) -> dict[str, str]:
+    """Folders like seg_train and seg_test, or training_set and test_set, with the part that each stands for."""
+    alike: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
+    for name in names:
+        words = re.split(r"[-_ ]", name.casefold())
+        if len(words) > 1 and len(parts := _PARTS.intersection(words)) == 1:
+            alike[tuple(word for word in words if word not in parts)][name] = min(parts)
+    return {name: part for found in alike.values() if len(set(found.values())) > 1 for name, part in found.items()}
 
 
 def _name_at(folders: Folders, depth: int) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -13,7 +14,7 @@ import polars as pl
 from core.data.csv_out import restored
 from core.data.quoting import counted, quoted
 from core.data.readers.header import Row, filled, find_start, gives_units, is_value
-from core.data.readers.roles import known_names
+from core.data.readers.roles import ITEM_NAMES, known_names
 from core.data.readers.sheet import Sheet, check_size, column_names, row_numbers
 from core.errors import BadData
 from core.monitor import Monitor
@@ -64,7 +65,8 @@ def sheet_of(
     if not head:
         raise BadData("The file holds no rows. Check that the right file was saved and uploaded.")
     check_size(0, max(len(row) for _, row in head))
-    start, has_header = find_start([row for _, row in head], known_names(options), expect_header)
+    known = known_names(options).union(() if expect_header else ITEM_NAMES)
+    start, has_header = find_start([row for _, row in head], known, expect_header)
     if start:
         titles = row_numbers([line for line, _ in head[:start]])
         monitor.note(f"Skipped as a title above the table: {titles} ({quoted(' '.join(head[0][1]).strip())}).")
@@ -74,7 +76,8 @@ def sheet_of(
     if len(header) > 3 and len(head) > 2 and gives_units(head[0][1], [row for _, row in head[1:]]):
         monitor.note(f"Skipped as a row of units: row {head.pop(0)[0]}.")
     rest = _without_footer(chain(head, records), header, odd)
-    body = _rectangular(rest, header, width, odd)
+    usual = Counter(len(row) for _, row in head).most_common(1)[0][0] if head else width
+    body = _rectangular(rest, header, width, usual, odd)
 
     blocks: list[Path | bytes] = []
     lines: list[int] = []
@@ -143,7 +146,8 @@ def _without_footer(records: Iterator[Record], header: Row, odd: _Oddities) -> I
     yield from tail
 
 
-def _rectangular(records: Iterable[Record], header: Row, width: int, odd: _Oddities) -> Iterator[Record]:
+def _rectangular(records: Iterable[Record], header: Row, width: int, usual: int, odd: _Oddities) -> Iterator[Record]:
+    """`usual` is the commonest length of a row: it exceeds `width` where every row ends in a separator."""
     for line, row in records:
         if row == header:
             odd.headers.append(line)
@@ -154,7 +158,8 @@ def _rectangular(records: Iterable[Record], header: Row, width: int, odd: _Oddit
         elif len(row) < width:
             odd.short.append(line)
             yield line, row + [""] * (width - len(row))
-        elif any(map(str.strip, row[width:])):
+        # One stray separator shifts the cells after it, even if all that it pushes out is a blank label.
+        elif len(row) > usual or any(map(str.strip, row[width:])):
             raise BadData(
                 f"Row {line} has {len(row)} cells, and the table has {counted(width, 'column')}. "
                 "Put double quotes around any cell that holds the separator, and give every column a name."

@@ -1,7 +1,7 @@
 """Deciding what a column of text holds: numbers, dates, categories, or nothing to learn from."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -32,7 +32,8 @@ class Reading:
     values: Floats | None
     """As in `Table.values`. None for text that is set aside and too varied to keep."""
     unread: Mask | None = None
-    """[rows] cells that hold something else than the column's kind, and count as missing."""
+    """[rows] cells that hold something else than the column's kind, and count as missing. For categories, the few
+    words among its numbers."""
 
 
 def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
@@ -44,12 +45,15 @@ def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
             # No-break spaces, full-width digits and split accents are the same to a reader.
             cells = cells.str.normalize("NFKC")
         cells = cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+    words = None
     if not (cells.str.contains(_CODE).any() and cells.str.contains("^[0-9]+$").all()):
         numbers = parse_numbers(cells, decimal_comma)
         if _mostly(numbers, cells):
             numbers = numbers.set((numbers.abs() > _LARGEST).fill_null(False), None)
             is_id = _ID_NAME.search(name) or _is_serial(numbers.drop_nulls().to_numpy(), name)
             return _reading(Column(name=name, kind="number", set_aside="id" if is_id else None), numbers, cells)
+        if numbers.count() >= (1 - _STRAY_SHARE) * cells.count():
+            words = (numbers.is_null() & cells.is_not_null()).to_numpy()
     if (dates := parse_dates(cells)) and _mostly(dates.days, cells):
         column = Column(
             name=name,
@@ -58,13 +62,14 @@ def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
             set_aside="doubtful dates" if dates.doubtful else None,
         )
         return _reading(column, dates.days, cells)
-    return _categories(cells)
+    return replace(_categories(cells), unread=words)
 
 
 def _mostly(parsed: pl.Series, cells: pl.Series) -> bool:
     """Whether the cells that did not parse are strays. Among few values, like 1, 2 and 3+, they are not."""
     strays = cells.count() - parsed.count()
-    return strays == 0 or (strays <= _STRAY_SHARE * cells.count() and parsed.n_unique() > _FEW)
+    varied = parsed.n_unique() > min(_FEW, cells.count() / 2)
+    return strays == 0 or (strays <= _STRAY_SHARE * cells.count() and varied)
 
 
 def _reading(column: Column, parsed: pl.Series, cells: pl.Series) -> Reading:

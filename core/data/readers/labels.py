@@ -10,7 +10,6 @@ from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
-_ID_NAMES = (*roles.ID_NAMES, "item", "file", "filename", "path", "image")
 # Our own files have these columns beside the label.
 _NOT_LABELS = ("audit", "predicted", "confidence", "role")
 
@@ -21,10 +20,13 @@ def read_label_file(data: bytes) -> dict[str, str | None]:
     The columns are `id` and `label` (or `class`, or `target`). If there are just two, the id comes first
     and the header is optional.
     """
+    if data.startswith(b"PK\x03\x04"):
+        raise BadData("Labels cannot be read from a workbook or a zip. Save the sheet as CSV (UTF-8), and post that.")
     sheet = read_delimited(io.BytesIO(data), ImportOptions(), Monitor(), expect_header=False)
     label = next(iter(roles.named(sheet, roles.LABEL_NAMES)), None)
-    others = [name for name in (*roles.named(sheet, _ID_NAMES), *sheet.names) if name != label]
-    if label is None and len(sheet.names) == 2 and not roles.named(sheet, _NOT_LABELS):
+    pair = sheet.names if len(sheet.names) == 2 else []
+    others = [name for name in (*roles.named(sheet, roles.ITEM_NAMES), *pair) if name != label]
+    if label is None and pair and not roles.named(sheet, _NOT_LABELS):
         label = next(name for name in sheet.names if name != others[0])
     if label is None or not others:
         raise BadData(f"A label file needs the columns id and label, and this one has {listed(sheet.names)}.")

@@ -1,6 +1,7 @@
 """Label files inside a zip: tables that name its images, with or without their folder and extension."""
 
 import posixpath
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,12 +10,14 @@ from dataclasses import dataclass, field
 from core.data.labels import class_key
 from core.data.quoting import listed, quoted
 from core.data.readers import roles
+from core.data.readers.folders import read_folders
 from core.data.readers.sheet import Sheet
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
 _SAMPLE_ROWS = 1_000
+_LABEL_FILE = re.compile("label|class|annot|truth|train|test", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,12 @@ def read_listing(
     """`tables` and `paths` go by their place in the zip."""
     listing, index = Listing(), _Index(paths if tables else [])
     used, unused, absent = [], [], []
+    in_classes = bool(tables) and any(read_folders(paths, Monitor()).classes)
     for table, sheet in tables.items():
         files = _file_column(sheet, table, index, options)
-        label, group = _other_columns(sheet, files, options) if files else (None, None)
+        # Beside class folders, a table of sources or sizes is as likely as one of labels.
+        may_guess = not in_classes or bool(_LABEL_FILE.search(posixpath.basename(table)))
+        label, group = _other_columns(sheet, files, options, may_guess) if files else (None, None)
         if not files or not (label or group):
             unused.append(table)
             continue
@@ -118,7 +124,7 @@ def _file_column(sheet: Sheet, table: str, index: _Index, options: ImportOptions
     return max(scores, key=scores.__getitem__, default=None)
 
 
-def _other_columns(sheet: Sheet, files: str, options: ImportOptions) -> tuple[str | None, str | None]:
+def _other_columns(sheet: Sheet, files: str, options: ImportOptions, may_guess: bool) -> tuple[str | None, str | None]:
     """The label column and the group column."""
     group = _given(sheet, options.group_column)
     if options.label_column:
@@ -126,7 +132,7 @@ def _other_columns(sheet: Sheet, files: str, options: ImportOptions) -> tuple[st
     taken = {files, group, *(_given(sheet, name) for name in options.ignore_columns)}
     rest = [name for name in sheet.names if name not in taken]
     named = [name for name in roles.named(sheet, roles.LABEL_NAMES) if name in rest]
-    return next(iter(named or (rest if len(rest) == 1 else [])), None), group
+    return next(iter(named or (rest if may_guess and len(rest) == 1 else [])), None), group
 
 
 def _one_image(index: _Index, cell: str, table: str) -> str | None:

@@ -21,27 +21,34 @@ def parse_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     if usual.null_count() == cells.null_count():
         return usual
     other = _parse(cells, not decimal_comma)
-    better, worse = (other, usual) if other.null_count() < usual.null_count() else (usual, other)
+    # A stray cell or two must not multiply the rest of a column by a thousand.
+    gained, changed = usual.null_count() - other.null_count(), (usual != other).sum()
+    better, worse = (other, usual) if 4 * gained > changed else (usual, other)
     return better.fill_null(worse)
 
 
-def uses_decimal_comma(sheet: Sheet, default: bool, monitor: Monitor) -> bool:
-    """Go by the cells that can be read only one way. If there are none, say what was assumed."""
+def uses_decimal_comma(sheet: Sheet, semicolons: bool, monitor: Monitor) -> bool:
+    """Go by the cells that can be read only one way, and say what that means for those that can be read both."""
     samples = (column.head(_SAMPLE_ROWS) for column in sheet.columns(sheet.names[:_SAMPLE_COLUMNS]))
     cells = pl.concat(samples).str.strip_chars()
     comma, point = _parse(cells, True), _parse(cells, False)
-    if lead := point.null_count() - comma.null_count():
-        if lead > 0:
-            monitor.note("Numbers were read with a decimal comma.")
-        return lead > 0
-    doubtful = cells.filter(comma != point)
-    if len(doubtful) and (default or doubtful.str.contains(",", literal=True).any()):
+    lead, doubtful = point.null_count() - comma.null_count(), cells.filter(comma != point)
+    has_comma = doubtful.str.contains(",", literal=True).any()
+    if len(doubtful) == 0 or has_comma:
+        decimal_comma = lead > 0 if lead else semicolons
+    else:
+        # 1.742 is seldom a thousand and more: that takes a file that shows it, or one of semicolons and commas.
+        grouped = cells.filter(point.is_null() & comma.is_not_null()).str.contains(".", literal=True).any()
+        decimal_comma = lead > 0 and (grouped or (semicolons and 4 * lead > len(doubtful)))
+    if decimal_comma and lead:
+        monitor.note("Numbers were read with a decimal comma.")
+    if len(doubtful) and lead >= 0 and (semicolons or lead or has_comma) and not (lead and has_comma):
         monitor.note(
-            f"Nothing shows whether a number like {quoted(doubtful[0])} has decimals or thousands; it was read as "
-            f"{_parse(doubtful, default)[0]:g}. If that is wrong, save the numbers without thousands separators "
-            "and with another number of decimals."
+            f"A number like {quoted(doubtful[0])} may have decimals or thousands; it was read as "
+            f"{_parse(doubtful, decimal_comma)[0]:g}. If that is wrong, save the numbers without thousands "
+            "separators and with another number of decimals."
         )
-    return default
+    return decimal_comma
 
 
 def _parse(cells: pl.Series, decimal_comma: bool) -> pl.Series:

@@ -18,6 +18,8 @@ from core.specs.dataset import ImportOptions
 
 LABEL_NAMES = ("label", "class", "target")
 ID_NAMES = ("id",)
+# What a label file may call the column that says which item a row is about.
+ITEM_NAMES = (*ID_NAMES, "item", "item_id", "file", "filename", "file_name", "path", "image")
 
 _MANY_CLASSES = 20
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from core.arrays import Mask
 from core.data.dataset import Dataset
 from core.data.inputs import Column, Packed, Table
 from core.data.quoting import counted, listed, quoted
@@ -96,12 +97,9 @@ def _features(sheet: Sheet, names: list[str], scratch: Path, monitor: Monitor) -
         elif reading.unread is not None:
             strays.append(cells.name)
             if len(strays) <= _MAX_COLUMN_NOTES:
-                monitor.note(
-                    f"{quoted(cells.name)} holds {reading.column.kind}s, so cells like "
-                    f"{quoted(cells[int(reading.unread.argmax())])} count as missing: {sheet.rows(reading.unread)}."
-                )
+                monitor.note(_about_strays(sheet, cells, reading.column, reading.unread))
     if more := strays[_MAX_COLUMN_NOTES:]:
-        monitor.note(f"Unreadable cells count as missing in {listed(more)} too.")
+        monitor.note(f"There are words among the numbers or dates of {listed(more)} too.")
     for reason, which in set_aside.items():
         monitor.note(_SET_ASIDE[reason].format(listed(which)))
     if not columns or (len(sheet.names) == 1 and set_aside):
@@ -111,3 +109,10 @@ def _features(sheet: Sheet, names: list[str], scratch: Path, monitor: Monitor) -
         )
     # Column by column, which is also how features are fitted and encoded.
     return Table(tuple(columns), spool.array(np.float64).reshape(len(columns), -1).T)
+
+
+def _about_strays(sheet: Sheet, cells: pl.Series, column: Column, strays: Mask) -> str:
+    name, example, rows = quoted(cells.name), quoted(cells[int(strays.argmax())]), sheet.rows(strays)
+    if column.kind == "category":
+        return f"{name} was read as categories, because of cells like {example}: {rows}. Blank them to get numbers."
+    return f"{name} holds {column.kind}s, so cells like {example} count as missing: {rows}."

@@ -91,7 +91,7 @@ class M2Spec(NeuralSpec):
             allowed = f"at least {low}" + (f" and under {high}" if high < inf else "")
             raise BadSpec("min_variance", f"must be {allowed} for the divergence '{self.divergence}'")
         recipe = self._paper if self.recipe == "paper" else self._tuned
-        return self.with_defaults(**recipe(data, pool_rows))
+        return self.with_defaults(**recipe(data, pool_rows)).check_steps(pool_rows)
 
     def _paper(self, data: Summary, pool_rows: int) -> dict[str, Any]:
         batch_size, labelled_batch_size = self.batch_size or 64, self.labelled_batch_size or 64

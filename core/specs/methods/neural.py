@@ -1,7 +1,7 @@
 """The fields of every method that runs on the training loop."""
 
 from math import ceil
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -12,6 +12,7 @@ from core.specs.experiment import ExperimentSpec
 Precision = Literal["auto", "float32", "bfloat16"]
 
 MAX_EPOCHS = 100_000
+MAX_STEPS = 10_000_000
 
 
 class NeuralSpec(ExperimentSpec):
@@ -45,6 +46,12 @@ class NeuralSpec(ExperimentSpec):
         for field in fields:
             if getattr(self, field) and self.features != "pixels":
                 raise BadSpec(field, f"applies to the features 'pixels' only, and these are '{self.features}'; drop it")
+
+    def check_steps(self, rows: int) -> Self:
+        """Refuse a resolved spec whose passes over `rows` would never end."""
+        if (self.epochs or 0) * rows / (self.batch_size or 1) > MAX_STEPS:
+            raise BadSpec("epochs", f"a run takes at most {MAX_STEPS:,} steps; lower this, or raise batch_size")
+        return self
 
     def labelled_rows(self, data: Summary, pool_rows: int) -> int:
         """How many of the `pool_rows` training rows keep their label."""

@@ -38,4 +38,4 @@ class SupervisedSpec(NeuralSpec):
             equalize=0.5 if pixels else 0.0,
             warp=1.0 if pixels else 0.0,
             input_noise=0.0 if pixels else 0.3,
-        )
+        ).check_steps(rows)

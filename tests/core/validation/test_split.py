@@ -66,9 +66,9 @@ def test_a_coverage_split_gives_every_cluster_its_share(seventy):
 @pytest.mark.parametrize(("count", "published"), [(3, 0.957), (5, 0.928)])
 def test_excluded_clusters_come_from_different_classes_and_both_sizes_are_kept(seventy, count, published):
     dataset, clusters = seventy
-    (split,) = splits(dataset, clusters, exclude_train=count, exclude_test=2)
+    (split,) = splits(dataset, clusters, exclude_train=count, exclude_test=[0, 7])
     untrained, untested = (np.flatnonzero(clusters.count(rows) == 0) for rows in (split.pool, split.test))
-    assert (len(set(clusters.class_of[untrained])), (clusters.sizes[untested] >= 4).sum()) == (count, 2)
+    assert (len(set(clusters.class_of[untrained])), untested[clusters.sizes[untested] >= 4].tolist()) == (count, [0, 7])
     assert abs(len(split.test) - 1797 / 4) <= 1
     assert clusters.coverage(split.pool) == pytest.approx(published, abs=0.01)
 
@@ -83,7 +83,6 @@ def test_clusters_can_be_excluded_by_id(seventy):
     ("fields", "cause"),
     [
         ({"exclude_train": [70]}, "from 0 to 69"),
-        ({"exclude_train": [1], "exclude_test": [1]}, "one side"),
         ({"exclude_train": 71}, "only 70"),
         ({"exclude_train": 40}, "raise split.test_size"),
         ({"exclude_test": 65}, "exclude fewer"),
@@ -104,6 +103,26 @@ def test_a_bootstrap_draws_with_replacement_and_tests_out_of_bag(seventy):
 def test_a_split_changes_with_the_seed_and_only_with_it(seventy, policy):
     first, again, other = (splits(*seventy, seed, policy=policy)[0].digest() for seed in (1, 1, 2))
     assert first == again != other
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_huge_group_trains_and_a_note_says_that_the_test_side_is_small(seed):
+    dataset = blobs(groups=np.where(np.arange(120) < 108, 0, np.arange(120) // 2))
+    (split,) = splits(dataset, clusters_of(dataset), seed, policy="holdout")
+    assert split.test.tolist() == list(range(108, 120))
+    assert "12 rows are tested where test_size asks for 30" in split.notes[0]
+
+
+def test_a_note_counts_the_excluded_rows_that_had_to_train(seventy):
+    dataset, clusters = seventy
+    chosen = np.isin(np.arange(1797), np.flatnonzero(clusters.of_row == 4)[:2])
+    (split,) = splits(relabelled(dataset, dataset.labels.y, chosen), clusters, exclude_train=[4])
+    assert split.notes[0].startswith("2 rows of the clusters")
+
+
+def test_there_are_no_more_folds_than_groups():
+    dataset = blobs(groups=np.arange(120) % 3)
+    assert [len(fold.test) for fold in splits(dataset, clusters_of(dataset))] == [40, 40, 40]
 
 
 def test_the_only_example_of_a_class_trains():

@@ -155,7 +155,7 @@ def test_what_is_doubtful_is_said(upload):
     dataset, notes = upload(text([["day", "price", "x"], *rows]))
     assert dataset.inputs.layout.columns == {"price": "number", "x": "number"}
     assert "day or the month first: 'day'" in notes
-    assert "'1,234' has decimals or thousands; it was read as 1234" in notes
+    assert "'1,234' may have decimals or thousands; it was read as 1234" in notes
     assert "'oops' count as missing: row 5" in notes
 
 
