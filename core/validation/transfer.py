@@ -50,7 +50,7 @@ class Transfer(Trial):
 
     def check(self, monitor: Monitor) -> None:
         self.teacher.check_classes(monitor)
-        self.check_groups(monitor)
+        self.check_split(monitor)
 
     def encoder(self, features: FeatureName) -> Encoder:
         return Encoder.fit(features, self.teacher.source, self.teacher.split.pool, self.source.inputs.layout)

@@ -71,7 +71,7 @@ class Trial:
     def check(self, monitor: Monitor) -> None:
         """Refuse a trial that nothing can be learnt from, and note what limits this one."""
         self.check_classes(monitor)
-        self.check_groups(monitor)
+        self.check_split(monitor)
 
     def check_classes(self, monitor: Monitor) -> None:
         if len(self.known) < 2:
@@ -79,13 +79,13 @@ class Trial:
                 f"The {len(self.visible)} training labels hold fewer than two classes. Label more rows, raise "
                 "labels.budget, or use labels.policy 'stratified'."
             )
-        for note in self.split.notes:
-            monitor.note(note)
         seen = set(self.classes)
         if unseen := [name for name in self.dataset.labels.classes if name not in seen]:
             monitor.note(f"No training label for {some(unseen)}, so the model never predicts that.")
 
-    def check_groups(self, monitor: Monitor) -> None:
+    def check_split(self, monitor: Monitor) -> None:
+        for note in self.split.notes:
+            monitor.note(note)
         if withheld := int((self.roles == ROLES.index("test")).sum()) - len(self.split.test):
             monitor.note(f"{withheld} unlabelled rows share a group with test rows, so they did not train.")
         groups = self.dataset.groups

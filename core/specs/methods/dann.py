@@ -78,7 +78,7 @@ class DannSpec(NeuralSpec):
         # Where only one domain has colour, they differ in look, and colour says nothing about the class.
         unlike = taught.features == "pixels" and source.layout.colour != target.layout.colour
         restyled = unlike and self.recipe == "tuned"
-        return taught.with_defaults(tint=1.0 if restyled else 0.0, clutter=1.5 if restyled else 0.0)
+        return taught.with_defaults(tint=2.0 if restyled else 0.0, clutter=1.5 if restyled else 0.0)
 
     def _check_domains(self, source: Summary, target: Summary) -> None:
         if self.target == self.dataset:
@@ -120,7 +120,7 @@ class DannSpec(NeuralSpec):
     def _tuned(self) -> tuple[int, dict[str, Any]]:
         shared = {"optimiser": "adam", "learning_rate": 2e-3, "schedule": "trapezoid", "clip_norm": 5.0}
         if self.features == "pixels":
-            return 3600, shared | {
+            return 2800, shared | {
                 "precision": "auto",
                 "adversarial": 0.3,
                 "consistency": 1.0,
