@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from core.arrays import Ints
 
 _CONFIDENT = 0.9
-_MEMORY, _GAIN = 0.98, 3.0
-# In logits. Enough to tip doubtful rows, too little to invent a class that the unlabelled rows lack.
-_LARGEST_NUDGE = 3.0
+_MEMORY = 0.98
+# In logits: enough to tip doubtful rows, and too little to overrule sure ones.
+_GAIN, _LARGEST_NUDGE = 3.0, 3.0
 
 
 class PseudoLabels(nn.Module):

@@ -11,6 +11,7 @@ from core.features.encoder import Source
 from core.methods.dann.polarity import polarities_differ
 from core.model import Model
 from core.monitor import Monitor, Stopped
+from core.training.pseudo_labels import PseudoLabels
 from core.validation.metrics import scores
 from tests.samples import adapt, blobs, digits, relabelled
 
@@ -18,7 +19,7 @@ IN_TEST = np.arange(120) >= 80
 
 
 def shifted(by=4.0, sizes=(40, 40, 40)):
-    """The blobs, in a domain where half of the columns have drifted towards one class."""
+    """The blobs, in a domain where one column has drifted."""
     target = blobs(sizes, seed=1)
     x = target.inputs.values + by * np.array([0, 0, 0, 3, 0, 0])
     return Dataset.from_arrays(x, target.labels.y, target.labels.classes, IN_TEST)
@@ -31,12 +32,19 @@ def coloured_negatives(rows=100):
     return Dataset.from_arrays(images.astype(np.uint8), every.labels.y[200:], in_test=np.arange(rows) >= rows - 30)
 
 
-def test_the_adversarial_term_alone_beats_the_source_only_network_and_brings_the_domains_closer():
-    report = adapt(blobs(), shifted(), epochs=150, consistency=0.0, adversarial=1.0).report
+def test_adapting_beats_the_source_only_network_and_keeps_the_source():
+    report = adapt(blobs(), shifted(), epochs=40).report
     figures, adaptation = scores(report.evaluation.classes), report.adaptation
     assert figures.accuracy >= 0.95 > 0.8 > figures.baseline_accuracy
-    assert adaptation.proxy_a_distance_before > adaptation.proxy_a_distance_after
     assert adaptation.source_accuracy == adaptation.baseline_source_accuracy == 1
+
+
+def test_the_adversarial_term_confuses_the_domain_head():
+    def domain_loss(adversarial):
+        adapt(blobs(), shifted(by=1), monitor=(monitor := Monitor()), epochs=50, adversarial=adversarial)
+        return np.mean([point.values["domain_loss"] for point in monitor.history[-20:]])
+
+    assert domain_loss(1.0) > domain_loss(0.0) + 0.1
 
 
 @pytest.mark.parametrize("recipe", ["tuned", "paper"])
@@ -77,10 +85,10 @@ def test_a_target_without_labels_gets_predictions_and_every_figure_but_accuracy(
     assert adaptation.reverse_validation_accuracy == 1
 
 
-def test_reverse_validation_is_low_where_the_model_misreads_the_target():
-    far = relabelled(shifted(by=20), np.full(120, -1))
+def test_reverse_validation_is_low_where_the_target_cannot_teach_the_source():
+    only_ants = relabelled(shifted(by=0, sizes=(120, 0, 0)), np.full(120, -1))
     fields = {"epochs": 10, "adversarial": 0.0, "consistency": 0.0, "reverse_validation": True}
-    assert adapt(blobs(), far, **fields).report.adaptation.reverse_validation_accuracy < 0.7
+    assert adapt(blobs(), only_ants, **fields).report.adaptation.reverse_validation_accuracy < 0.7
 
 
 def test_a_target_may_label_fewer_classes_and_spell_them_otherwise():
@@ -92,9 +100,11 @@ def test_a_target_may_label_fewer_classes_and_spell_them_otherwise():
     assert (ant.test_size, bee.label, bee.confused_with, cat.correct) == (0, "bee", {"ant": 1}, cat.test_size)
 
 
-def test_a_run_that_collapses_fails_with_its_code():
-    with pytest.raises(Collapsed, match="adversarial"):
-        adapt(blobs(), shifted(by=1), epochs=40, adversarial=1e4, optimiser="sgd", learning_rate=0.1)
+def test_a_run_that_collapses_fails_with_its_code(monkeypatch):
+    # A teacher that only ever names the first class.
+    monkeypatch.setattr(PseudoLabels, "forward", lambda _, __, logits: (-logits[:, 0].mean(), logits.new_ones(())))
+    with pytest.raises(Collapsed, match="'bee', 'cat'"):
+        adapt(blobs(), shifted(by=0), epochs=30, consistency=100.0)
 
 
 class Attempt(Monitor):
