@@ -16,7 +16,7 @@ from core.seeds import stream
 _SCALING_ROWS = 2000
 _RATE = 0.01
 # Under 1, so that the first estimate pulls back a class that the predictions begin to lose.
-_TRUST = 0.75
+_TRUST = 0.5
 
 
 class ClassPrior(nn.Module):

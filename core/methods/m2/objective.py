@@ -68,7 +68,7 @@ class M2Objective:
         self._alpha = per_run([each.alpha for each in specs])
         # Uneven shares are known only roughly, and insisting on wrong ones splits a common class.
         shares = self.model.class_prior.start
-        self._balance = per_run([each.balance for each in specs]) * shares.amin(1) / shares.amax(1)
+        self._balance = per_run([each.balance for each in specs]) * (shares.amin(1) / shares.amax(1)) ** 3
         self._consistency = per_run([each.consistency for each in specs])
         self._balanced, self._consistent = bool(self._balance.any()), bool(self._consistency.any())
 

@@ -143,7 +143,7 @@ class M2Spec(NeuralSpec):
                 "input_noise": 0.0,
                 "beta": traits.beta,
                 "alpha": min(max(labels / 10, 20.0), 1e4),
-                "balance": 100.0,
+                "balance": 400.0,
                 "consistency": 100.0,
             }
         return shared | {
