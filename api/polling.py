@@ -55,7 +55,7 @@ async def watch(
         if view.state not in OPEN or waited >= seconds:
             return
         # Short work is noticed at once; long work costs two queries a second.
-        await anyio.sleep(min(max(0.02, waited / 10), 0.5, seconds - waited))
+        await anyio.sleep(min(max(0.02, waited / 5), 0.5, seconds - waited))
 
 
 async def settled(database: Database, show: Callable[[Session], View], seconds: float) -> View:

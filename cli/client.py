@@ -63,7 +63,7 @@ class Client:
             bar, heard = progress.add_task(label, total=1), time.monotonic()
             while True:
                 try:
-                    resource = self.get(path, wait=0.5)
+                    resource = self.get(path)
                     state = resource["state"]
                     if state == "queued" and not self.get("/v1/workers")["items"]:
                         state = "waiting for a worker to start"
@@ -77,6 +77,7 @@ class Client:
                 progress.update(bar, completed=resource["progress"], description=f"{label} ({state})")
                 if resource["state"] not in ("queued", "running"):
                     return resource
+                time.sleep(0.25)
 
 
 def succeeded(resource: Json) -> Json:
