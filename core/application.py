@@ -6,13 +6,14 @@ from core.arrays import Ints
 from core.context import Context
 from core.data.dataset import Dataset
 from core.data.inputs import Table
-from core.data.labels import Labels, class_key
+from core.data.labels import Labels
 from core.data.predictions import ROLES, Predictions
 from core.errors import some
 from core.features.columns import out_of_range
 from core.features.encoder import Source
 from core.model import Model
 from core.monitor import Monitor
+from core.specs.dataset import class_key
 from core.specs.results import ClassTally
 from core.validation.distance import proxy_a_distance, sample
 from core.validation.tally import tally_classes

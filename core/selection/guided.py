@@ -6,9 +6,9 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.context import Context
-from core.data.labels import class_key
 from core.errors import BadSpec
 from core.selection.policies import Pool, choose
+from core.specs.dataset import class_key
 
 # The least sure items crowd at one boundary, so this many times the budget compete on diversity.
 _SHORTLIST = 5

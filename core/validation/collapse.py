@@ -12,7 +12,7 @@ from core.validation.metrics import wilson
 
 # A class is lost if it keeps under this part of its expected rows, and enough were expected to tell.
 _KEPT, _ENOUGH_ROWS = 0.1, 5
-_LEARNT_F1, _RARE = 0.5, 0.05
+_LEARNT, _RARE = 0.5, 0.05
 _FAR_UNDER = 0.15
 _CURE = "Lower `adversarial` or `consistency`, try another seed, or check that the target holds the source's classes."
 
@@ -20,7 +20,8 @@ _CURE = "Lower `adversarial` or `consistency`, try another seed, or check that t
 def learnt_shares(y: Ints, answers: Ints, classes: int) -> Floats:
     """Each class's share of the labels `y`; 0 for one that `answers` have not learnt, whose loss would be chance."""
     true, answered, right = (np.bincount(each, minlength=classes) for each in (y, answers, y[y == answers]))
-    return np.where(2 * right >= _LEARNT_F1 * (true + answered), true / len(y), 0)
+    recall, false_alarms = right / true.clip(1), (answered - right) / (len(y) - true).clip(1)
+    return np.where(recall - false_alarms >= _LEARNT, true / len(y), 0)
 
 
 def check_classes(classes: Sequence[str], source: Floats, before: Ints, after: Ints, monitor: Monitor) -> None:
@@ -30,7 +31,7 @@ def check_classes(classes: Sequence[str], source: Floats, before: Ints, after: I
     """
     baseline, adapted = (np.bincount(y, minlength=len(classes)) / len(y) for y in (before, after))
     if adapted.max() == 1:
-        monitor.note(f"The model predicts only '{classes[adapted.argmax()]}' on the target. Check that this is true.")
+        monitor.note(f"The model predicts only '{classes[after[0]]}' on the target. Check that this is true.")
     # The lesser, since a model that is lost in a new domain may well pour it into a rare class.
     expected = np.minimum(source, baseline)
     lost = (adapted < _KEPT * expected) & (expected * len(after) >= _ENOUGH_ROWS)
