@@ -37,7 +37,11 @@ class Warp:
 
 
 class Restyle:
-    """Changes the look of images (H, W, C) and keeps their shapes: negatives, tints, and clutter laid over them."""
+    """Changes the look of images (H, W, C) and keeps their shapes, by scaling their contrast about mid-grey.
+
+    The gain may be negative (`invert`), differ by channel (`tint`) and vary over the image (`clutter`). A quarter of
+    each batch stays as it is, so that a network also learns from the real look.
+    """
 
     def __init__(self, image: tuple[int, ...], invert: bool, tint: float, clutter: float, device: torch.device) -> None:
         self._channels, self._invert, self._tint, self._clutter = image[2], invert, tint, clutter
@@ -49,17 +53,17 @@ class Restyle:
 
     def __call__(self, x: Tensor, noise: Noise) -> Tensor:
         """Restyle each of the flattened images [P, B, H * W * C], whose pixels run from 0 to 1."""
+        if not (self._invert or self._tint or self._clutter):
+            return x
+        plain, x = x.tensor_split([x.shape[1] // 4], dim=1)
         rows = x.shape[1]
-        if self._invert or self._tint:
-            gain = 1 - self._tint * noise.uniform(rows, self._channels)
-            if self._invert:
-                gain = gain * noise.symmetric(rows, 1).sign()
-            x = (x - 0.5) * gain.repeat(1, 1, x.shape[2] // self._channels) + 0.5
+        gain = 1 - self._tint * noise.uniform(rows, self._channels)
+        if self._invert:
+            gain = gain * noise.symmetric(rows, 1).sign()
+        gain = gain.repeat(1, 1, x.shape[2] // self._channels)
         if self._clutter:
-            pixels = x.unflatten(2, (-1, self._channels))
-            contrast = (pixels - pixels.mean(2, keepdim=True)).square().mean((2, 3)).sqrt()[..., None]
-            x = x + self._background(rows, noise) * (self._clutter * contrast * noise.uniform(rows, 1))
-        return x
+            gain = gain + self._background(rows, noise) * (self._clutter * noise.uniform(rows, 1))
+        return torch.cat([plain, (x - 0.5) * gain + 0.5], dim=1)
 
     def _background(self, rows: int, noise: Noise) -> Tensor:
         """[P, B, H * W * C]: coloured blotches, plus sharp edges and fine grain that are mostly grey."""

@@ -46,7 +46,7 @@ class DannSpec(NeuralSpec):
     tint: float | None = Field(None, ge=0, le=2)
     """How much of its contrast each colour channel may lose in training; past 1 it may flip. For `pixels` only."""
     clutter: float | None = Field(None, ge=0, le=3)
-    """Strength of the random patterns laid over training images, against their own contrast. For `pixels` only."""
+    """Strength of the random patterns that modulate the contrast of training images. For `pixels` only."""
     zoom: float | None = Field(None, ge=0, le=0.9)
     """The share by which training images may grow or shrink. For `pixels` only."""
     optimiser: Literal["adam", "sgd"] | None = None
@@ -76,9 +76,11 @@ class DannSpec(NeuralSpec):
             target_label_version=target.label_version, clusters=clusters, split=split, labels=labels
         )
         # Where only one domain has colour, they differ in look, and colour says nothing about the class.
-        unlike = taught.features == "pixels" and source.layout.colour != target.layout.colour
-        restyled = unlike and self.recipe == "tuned"
-        return taught.with_defaults(tint=2.0 if restyled else 0.0, clutter=1.5 if restyled else 0.0)
+        pixels = taught.features == "pixels"
+        unlike = pixels and source.layout.colour != target.layout.colour
+        if self.recipe == "tuned" and unlike:
+            return taught.with_defaults(equalize=0.5, tint=2.0, clutter=0.4)
+        return taught.with_defaults(equalize=float(self.recipe == "tuned" and pixels), tint=0.0, clutter=0.0)
 
     def _check_domains(self, source: Summary, target: Summary) -> None:
         if self.target == self.dataset:
@@ -114,7 +116,7 @@ class DannSpec(NeuralSpec):
             "precision": "float32",
             "adversarial": 1.0,
             "invert": False,
-            **dict.fromkeys(("consistency", "dropout", "equalize", "warp", "zoom", "input_noise"), 0.0),
+            **dict.fromkeys(("consistency", "dropout", "warp", "zoom", "input_noise"), 0.0),
         }
 
     def _tuned(self) -> tuple[int, dict[str, Any]]:
@@ -125,7 +127,6 @@ class DannSpec(NeuralSpec):
                 "adversarial": 0.3,
                 "consistency": 1.0,
                 "dropout": 0.0,
-                "equalize": 1.0,
                 "warp": 1.5,
                 "zoom": 0.3,
                 "invert": "auto",
@@ -138,7 +139,7 @@ class DannSpec(NeuralSpec):
             "dropout": 0.2,
             "input_noise": 0.4,
             "invert": False,
-            **dict.fromkeys(("equalize", "warp", "zoom"), 0.0),
+            **dict.fromkeys(("warp", "zoom"), 0.0),
         }
 
 
