@@ -38,7 +38,10 @@ def distance_from_training(
 ) -> float | None:
     """The proxy A-distance on the model's input features. `roles` are what its run made of `training`'s rows."""
     sides = (training, np.flatnonzero(roles != ROLES.index("test"))), (source, np.arange(len(source.inputs)))
-    distance = proxy_a_distance(*(model.encoder.encode(side, sample(rows), context) for side, rows in sides))
+    # Later rows always have later dates, which is no reason to adapt.
+    undated = [coding for coding in model.encoder.columns if coding.column.kind != "date"]
+    encoder = model.encoder.model_copy(update={"columns": undated}) if undated else model.encoder
+    distance = proxy_a_distance(*(encoder.encode(side, sample(rows), context) for side, rows in sides))
     if distance is not None and distance > _FAR:
         context.monitor.note(
             f"This data is easy to tell from the model's training data (proxy A-distance {distance:.2f} of 2), so the "

@@ -82,7 +82,8 @@ def results(session: Session, job_id: str) -> list[CellResult]:
         for name in ("train_coverage", "test_coverage", *AdaptationScores.model_fields):
             figures[name] = spread(spread(getattr(run, name) for run in folds).mean for folds in seeds.values())
         tasks: list[Task] = [run.task for run in cell.runs]
-        notes = remarks(means, pooled[index, next(iter(seeds))]) if seeds else []
+        adapted = any(run.adapted for run in cell.runs)
+        notes = remarks(means, pooled[index, next(iter(seeds))], adapted=adapted) if seeds else []
         notes += list(dict.fromkeys(note for task in tasks for note in task.notes))[:_MOST_NOTES]
         summaries.append(
             CellResult(

@@ -171,6 +171,10 @@ class Run(Base):
     task: Mapped[Task] = relationship(lazy="joined", innerjoin=True, viewonly=True)
     grid_cell: Mapped[CellRow] = relationship(viewonly=True)
 
+    @property
+    def adapted(self) -> bool:
+        return self.predicted_class_shares is not None
+
 
 class _Detections:
     label: Mapped[str] = mapped_column("class")

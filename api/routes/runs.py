@@ -45,12 +45,12 @@ class RunView(Resource):
     counts: Counts | None
     seconds: Seconds | None
     metrics: RunMetrics | None
-    """Null until it succeeds, and for a refit."""
+    """Null until it succeeds, and for a refit, which has only the figures about adaptation, if any."""
     spec: Json
 
 
 def _view(run: Run, classes: list[ClassTally]) -> RunView:
-    figures = metrics(classes, run.train_coverage, run.test_coverage) if classes else None
+    figures = metrics(classes, run.train_coverage, run.test_coverage) if classes or run.adapted else None
     copied = ("id", "kind", "seed", "fold", "environment", "split_hash", "labels_hash", "counts", "seconds")
     return RunView(
         **{name: getattr(run, name) for name in copied},
@@ -58,7 +58,7 @@ def _view(run: Run, classes: list[ClassTally]) -> RunView:
         job=run.job_id,
         params=run.grid_cell.params,
         attempt=run.task.attempt,
-        notes=(remarks(figures, classes) if figures else []) + run.task.notes,
+        notes=(remarks(figures, classes, adapted=run.adapted) if figures and classes else []) + run.task.notes,
         metrics=RunMetrics(**dict(figures), **dict(Adaptation.model_validate(run))) if figures else None,
         spec=run.grid_cell.spec,
     )

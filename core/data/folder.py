@@ -1,5 +1,6 @@
 """A directory of write-once files."""
 
+import mmap
 import os
 import secrets
 import shutil
@@ -10,7 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from core.arrays import Array
+from core.arrays import Array, Ints
+
+_BLOCK_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,14 @@ class Folder:
 
     def delete(self) -> None:
         shutil.rmtree(self.root, ignore_errors=True)
+
+
+def take(array: Array, rows: Ints) -> Array:
+    """`array[rows]`. A mapped array's pages are let go block by block, so a process never holds it twice."""
+    if not isinstance(array.base, mmap.mmap):
+        return array[rows]
+    taken, block = np.empty((len(rows), *array.shape[1:]), array.dtype), max(1, _BLOCK_BYTES // array[0].nbytes)
+    for start in range(0, len(rows), block):
+        taken[start : start + block] = array[rows[start : start + block]]
+        array.base.madvise(mmap.MADV_DONTNEED)
+    return taken

@@ -6,7 +6,7 @@ from typing import Self
 
 from core.arrays import Array, Ints
 from core.context import Context
-from core.data.folder import Folder
+from core.data.folder import Folder, take
 from core.data.inputs import Canvas, Inputs, Table
 from core.errors import BadData
 from core.features.columns import ColumnCoding, encode_columns, fit_columns
@@ -56,7 +56,7 @@ class Encoder(Record):
         if not canvas:
             raise BadData("The model was trained on a table, and this data holds images.")
         name = f"{self.features}-{canvas.height}x{canvas.width}x{canvas.channels}"
-        return source.cached(name, lambda: extract(self.features, inputs, canvas, context))[rows]
+        return take(source.cached(name, lambda: extract(self.features, inputs, canvas, context)), rows)
 
 
 def features_of(features: FeatureName, source: Source, rows: Ints, context: Context) -> Array:

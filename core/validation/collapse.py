@@ -14,7 +14,11 @@ from core.validation.metrics import wilson
 _KEPT, _ENOUGH_ROWS = 0.1, 5
 _LEARNT, _RARE = 0.5, 0.05
 _FAR_UNDER = 0.15
-_CURE = "Lower `adversarial` or `consistency`, try another seed, or check that the target holds the source's classes."
+_NEARLY_ALL = 0.95
+_CURE = (
+    "Lower `adversarial` or `consistency`, or try another seed. If the target does lack some of the source's classes, "
+    "set on_collapse to 'note'."
+)
 
 
 def learnt_shares(y: Ints, answers: Ints, classes: int) -> Floats:
@@ -30,8 +34,13 @@ def check_classes(classes: Sequence[str], source: Floats, before: Ints, after: I
     `source` holds its `learnt_shares`; `before` and `after` the two models' answers on the same target rows.
     """
     baseline, adapted = (np.bincount(y, minlength=len(classes)) / len(y) for y in (before, after))
-    if adapted.max() == 1:
-        monitor.note(f"The model predicts only '{classes[after[0]]}' on the target. Check that this is true.")
+    if not source.any():
+        monitor.note("Even the source-only network has learnt no class, so do not use this model. Check learning_rate.")
+    if adapted.max() >= max(_NEARLY_ALL, (1 + source.max()) / 2):
+        monitor.note(
+            f"The model predicts only '{classes[int(adapted.argmax())]}' on {adapted.max():.1%} of the target. "
+            "Check that this is true."
+        )
     # The lesser, since a model that is lost in a new domain may well pour it into a rare class.
     expected = np.minimum(source, baseline)
     lost = (adapted < _KEPT * expected) & (expected * len(after) >= _ENOUGH_ROWS)

@@ -129,8 +129,13 @@ def spread(values: Iterable[float | None]) -> Spread:
     return Spread(mean=fmean(known) if known else None, std=stdev(known) if len(known) > 1 else None)
 
 
-def remarks(figures: Scores, classes: Sequence[ClassTally]) -> list[str]:
-    """What a user should know before acting on these figures."""
+def remarks(figures: Scores, classes: Sequence[ClassTally], *, adapted: bool = False) -> list[str]:
+    """What a user should know before acting on these figures. `adapted` ones are about a target domain."""
+    if figures.accuracy is None and adapted:
+        return [
+            "The target has no labels to test on, so accuracy is unknown. Judge the model by source_accuracy, the "
+            "proxy A-distances, predicted_class_shares and reverse_validation, or label some random target rows."
+        ]
     if figures.accuracy is None:
         return [
             "There were no rows to test on, so accuracy is unknown. Label randomly drawn rows of every class, "
@@ -139,12 +144,14 @@ def remarks(figures: Scores, classes: Sequence[ClassTally]) -> list[str]:
         ]
     notes = []
     rivals = {
-        "The labels-only baseline": figures.baseline_accuracy,
+        f"The {'source' if adapted else 'labels'}-only baseline": figures.baseline_accuracy,
         "Always answering the commonest class": figures.majority_accuracy,
     }
     for rival, accuracy in rivals.items():
         if accuracy is not None and accuracy > figures.accuracy:
             notes.append(f"{rival} does better: {accuracy:.1%} against {figures.accuracy:.1%}.")
-    if few := [each.label for each in classes if each.test_size < _ENOUGH_TO_JUDGE]:
+    # A target need not hold every class of its source.
+    present = [each for each in classes if each.train_size or each.test_size or not adapted]
+    if few := [each.label for each in present if each.test_size < _ENOUGH_TO_JUDGE]:
         notes.append(f"Too few test rows (under {_ENOUGH_TO_JUDGE}) to judge {some(few)}. Label more of them.")
     return notes

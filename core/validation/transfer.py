@@ -9,6 +9,7 @@ import numpy as np
 from core.arrays import Array, Ints, Mask
 from core.context import Context
 from core.domain import Domain
+from core.errors import Collapsed
 from core.features.encoder import Encoder
 from core.methods import Problem, Weights, dann
 from core.model import Model
@@ -84,8 +85,13 @@ class Transfer(Trial):
         before, after = controls["source_only"], model.weights
         taught, hits_before, hits_after = sample(problem.labelled), hits(before), hits(after)
         shares = learnt_shares(problem.y[taught], classify(before, problem.x[taught]), problem.classes)
-        check_classes(self.classes, shares, classify(before, target), classify(after, target), context.monitor)
-        check_source(hits_before, hits_after)
+        try:
+            check_classes(self.classes, shares, classify(before, target), classify(after, target), context.monitor)
+            check_source(hits_before, hits_after)
+        except Collapsed as collapse:
+            if spec.on_collapse == "fail":
+                raise
+            context.monitor.note(str(collapse))
         adaptation = Adaptation(
             source_accuracy=_share(hits_after),
             baseline_source_accuracy=_share(hits_before),

@@ -45,6 +45,7 @@ def test_a_job_adapts_to_an_unlabelled_target_and_keeps_its_version(service, sou
     )
     for name in ("source_accuracy", "proxy_a_distance_before", "proxy_a_distance_after", "reverse_validation_accuracy"):
         assert cell[name]["mean"] == run["metrics"][name] > 0
+    assert "source_accuracy" in run["notes"][0]
     assert run["metrics"]["predicted_class_shares"] == pytest.approx(dict.fromkeys("012", 1 / 3))
     assert service.read(f"/v1/jobs/{job}/clusters")["items"] == []
     rows = service.rows(f"/v1/runs/{run['id']}/predictions")
@@ -57,6 +58,14 @@ def test_a_job_adapts_to_an_unlabelled_target_and_keeps_its_version(service, sou
     assert (refused.status_code, job in refused.text) == (409, True)
     service.ok("DELETE", f"/v1/jobs/{job}")
     service.ok("DELETE", f"/v1/datasets/{target}")
+
+
+def test_a_refit_reports_the_figures_that_need_no_labels(service, source):
+    target = upload(service, blobs(seed=1), shift=1)
+    _, results = service.train(dataset=source, method="dann", target=target, epochs=4, split={"folds": 2})
+    refit = service.read(f"/v1/runs/{results['model']}")
+    assert (refit["kind"], refit["metrics"]["accuracy"]) == ("refit", None)
+    assert refit["metrics"]["source_accuracy"] > 0.9
 
 
 @pytest.mark.parametrize(

@@ -119,9 +119,10 @@ def test_the_seed_reaches_a_neural_learner(learner):
 
 @pytest.mark.parametrize("policy", POLICIES)
 def test_the_seed_reaches_a_policy(policy):
-    labels = {"policy": policy, "budget": 30}
+    # Enough rows that herding, which is greedy, has to sample them.
+    labels = {"policy": policy, "budget": 10}
     hashes = [
-        run(digits(400, 50), seed=seed, method="supervised", labels=labels).report.labels_hash for seed in (0, 0, 1)
+        run(digits(1797, 50), seed=seed, method="supervised", labels=labels).report.labels_hash for seed in (0, 0, 1)
     ]
     assert hashes[0] == hashes[1] != hashes[2]
 

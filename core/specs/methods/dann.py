@@ -37,6 +37,8 @@ class DannSpec(NeuralSpec):
     """The network for `pixels`, and a named set of defaults for the fields that are left null."""
     reverse_validation: bool = False
     """Also train from the target back to the source, for a score that needs no target labels."""
+    on_collapse: Literal["fail", "note"] = "fail"
+    """`note` keeps a collapsed run's model and figures, for a target that you know to lack some classes."""
     adversarial: float | None = Field(None, ge=0, le=1e4)
     """The final lambda of the gradient reversal layer; 0 switches the adversarial term off."""
     consistency: float | None = Field(None, ge=0, le=1e4)
@@ -104,8 +106,9 @@ class DannSpec(NeuralSpec):
         self.require_pixels("equalize", "warp", "invert", "tint", "clutter", "zoom")
         steps, defaults = self._paper() if self.recipe == "paper" else self._tuned()
         batch_size = self.batch_size or 64
-        epochs = epochs_for(steps, self.labelled_rows(data, pool_rows), batch_size)
-        return self.with_defaults(epochs=epochs, batch_size=batch_size, **defaults)
+        rows = self.labelled_rows(data, pool_rows)
+        epochs = epochs_for(steps, rows, batch_size)
+        return self.with_defaults(epochs=epochs, batch_size=batch_size, **defaults).check_steps(rows)
 
     def _paper(self) -> tuple[int, dict[str, Any]]:
         return 30_000 if self.features == "pixels" else 2000, {

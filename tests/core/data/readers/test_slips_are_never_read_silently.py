@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from core.application import apply_model
+from core.application import apply_model, distance_from_training
 from core.context import Context
 from core.data.readers.labels import read_label_file
 from core.errors import BadData
@@ -88,3 +88,14 @@ def test_predictions_on_other_units_get_a_note(upload):
         dataset, context = upload(content)[0], Context()
         apply_model(model, dataset, Source(dataset.inputs), context)
         assert sum("'w' lie far outside" in note for note in context.monitor.notes) == notes
+
+
+def test_later_dates_alone_are_no_shift(upload):
+    def sheet(year):
+        rows = (f"{year}-01-{1 + row % 28:02},{row % 7},{'ab'[row % 2]}\n" for row in range(200))
+        return upload("day,x,label\n" + "".join(rows))[0]
+
+    old, new = sheet(2023), sheet(2024)
+    outcome = run(old, method="supervised", split={"policy": "none"})
+    model, roles = Model.from_bytes(outcome.model_file), outcome.predictions.roles
+    assert distance_from_training(model, Source(old.inputs), roles, Source(new.inputs), Context()) < 0.3

@@ -105,6 +105,15 @@ def test_a_run_that_collapses_fails_with_its_code(monkeypatch):
     monkeypatch.setattr(PseudoLabels, "forward", lambda _, __, logits: (-logits[:, 0].mean(), logits.new_ones(())))
     with pytest.raises(Collapsed, match="'bee', 'cat'"):
         adapt(blobs(), shifted(by=0), epochs=30, consistency=100.0)
+    kept = Monitor()
+    adapt(blobs(), shifted(by=0), monitor=kept, epochs=30, consistency=100.0, on_collapse="note")
+    assert any(note.startswith("Adaptation collapsed") for note in kept.notes)
+
+
+def test_a_run_whose_networks_both_died_is_no_plain_success():
+    monitor = Monitor()
+    adapt(blobs(), shifted(by=0), monitor=monitor, epochs=1, learning_rate=1e-9, on_collapse="note")
+    assert any("learnt no class" in note for note in monitor.notes)
 
 
 class Attempt(Monitor):
