@@ -10,18 +10,15 @@ from torch import Tensor
 
 from core.arrays import Array, Floats, Ints
 from core.context import Context
-from core.features.scaling import Scaler
 from core.methods import Problem, Weights
-from core.methods.blocks import in_blocks
 from core.methods.dann.network import Network
 from core.methods.dann.objective import DannObjective
 from core.methods.dann.polarity import polarities_differ
+from core.methods.networks import classes_of, outputs, saved
 from core.specs.methods.dann import DannSpec
 from core.specs.methods.neural import epochs_for
 from core.training.loop import fit
 from core.training.phases import Phases
-
-_BLOCK = 256
 
 
 def train_with_controls(problem: Problem, spec: DannSpec, context: Context) -> tuple[Weights, dict[str, Weights]]:
@@ -43,8 +40,7 @@ def train_with_controls(problem: Problem, spec: DannSpec, context: Context) -> t
         phases.run(
             phase, partial(fit, objective, spec, [context.seed], sgd=spec.optimiser == "sgd", clip=spec.clip_norm)
         )
-        weights = {name: tensor.cpu().numpy() for name, tensor in objective.network.state_dict().items()}
-        return weights | {"mean": objective.pool.scaler.mean, "scale": objective.pool.scaler.scale}
+        return saved(objective.network, objective.pool)
 
     controls = {"source_only": learn("baseline_", source, y, None, spec)}
     adapted = learn("", source, y, target, spec)
@@ -70,15 +66,7 @@ def embed(weights: Weights, spec: DannSpec, x: Array, device: torch.device) -> F
     return _apply(Network.features, weights, spec, x, device)
 
 
-@torch.inference_mode()
 def _apply(
     part: Callable[[Network, Tensor], Tensor], weights: Weights, spec: DannSpec, x: Array, device: torch.device
 ) -> Floats:
-    classes = len(weights[max(name for name in weights if name.startswith("label_head") and name.endswith("bias"))])
-    network, scaler = Network(x.shape[1:], classes, spec).to(device), Scaler(weights["mean"], weights["scale"])
-    network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
-    # In full float32, so that a GPU's scores are those of a downloaded model on a CPU.
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        return in_blocks(
-            lambda block: part(network, torch.from_numpy(scaler(block)).to(device)).cpu().numpy(), x, _BLOCK
-        )
+    return outputs(Network(x.shape[1:], classes_of(weights, "label_head"), spec), part, weights, x, device)
