@@ -14,8 +14,8 @@ from store.tables import TaskKind
 Format = Annotated[Literal["json", "csv"], Query()]
 
 
-def offers(media_type: str) -> dict[int | str, dict[str, Any]]:
-    return {200: {"content": {media_type: {}}}}
+def offers(*media_types: str) -> dict[int | str, dict[str, Any]]:
+    return {200: {"content": {media_type: {} for media_type in media_types}}}
 
 
 def csv_file(content: bytes, name: str) -> Response:

@@ -1,15 +1,31 @@
 """Writing a run's results, and reading them back as tallies."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from core.specs.plan import Json
+from core.specs.plan import Json, RunKind
 from core.specs.results import ClassTally, ClusterTally, HistoryPoint, RunReport, Tally
 from core.validation.metrics import detection, scores
-from store.tables import ClassRow, ClusterRow, HistoryRow, Run
+from store.tables import ClassRow, ClusterRow, HistoryRow, Run, State, Task
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a summary needs of a run. Thousands of these load far faster than whole rows."""
+
+    id: str
+    kind: RunKind
+    seed: int
+    state: State
+    notes: list[str]
+    adapted: bool
+    figures: dict[str, float | None]
 
 
 def record(session: Session, run_id: str, report: RunReport) -> None:
@@ -51,14 +67,22 @@ def cluster_tallies(session: Session, run_ids: Sequence[str]) -> list[ClusterTal
     return [ClusterTally.model_validate(row) for row in rows]
 
 
-def pooled_tallies(session: Session, job_id: str) -> dict[tuple[int, int], list[ClassTally]]:
-    """The class tallies of each cell and seed, summed over its finished folds."""
+def pooled_tallies(session: Session, *where: ColumnElement[bool]) -> Iterator[tuple[tuple[int, int], list[ClassTally]]]:
+    """The class tallies of each cell and seed among the matching runs, summed over its finished folds."""
     counts = ("train_size", "test_size", "correct", "false_positives", "baseline_correct")
     keys = (Run.cell, Run.seed, ClassRow.position, ClassRow.label)
     sums = [func.sum(getattr(ClassRow, name)).label(name) for name in counts]
-    pooled = defaultdict(list)
-    for row in session.execute(
-        select(*keys, *sums).join(Run).where(Run.job_id == job_id).group_by(*keys).order_by(*keys)
-    ):
-        pooled[row.cell, row.seed].append(ClassTally.model_validate(row._asdict()))
-    return pooled
+    rows = session.execute(select(*keys, *sums).join(Run).where(*where).group_by(*keys).order_by(*keys))
+    names = list(rows.keys())
+    for key, classes in groupby(rows, itemgetter(0, 1)):
+        yield key, [ClassTally.model_validate(dict(zip(names, row, strict=True))) for row in classes]
+
+
+def outcomes(session: Session, figures: Sequence[str], *where: ColumnElement[bool]) -> dict[int, list[Outcome]]:
+    """The matching runs by cell, in the order they were queued, each with the columns that `figures` names."""
+    facts = (Run.id, Run.kind, Run.seed, Task.state, Task.notes, Run.predicted_class_shares.is_not(None))
+    query = select(Run.cell, *facts, *(getattr(Run, name) for name in figures)).join(Task).where(*where)
+    found = defaultdict(list)
+    for cell, id, kind, seed, state, notes, adapted, *values in session.execute(query.order_by(Run.id)):
+        found[cell].append(Outcome(id, kind, seed, state, notes, adapted, dict(zip(figures, values, strict=True))))
+    return found

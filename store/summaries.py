@@ -1,7 +1,8 @@
 """A job's results: the folds of a seed are pooled, then each figure is averaged over the seeds."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 from pydantic import JsonValue
 from sqlalchemy import select
@@ -9,12 +10,14 @@ from sqlalchemy.orm import Session
 
 from core.errors import BadSpec
 from core.specs.base import Record
-from core.specs.results import AdaptationScores, ClusterMetrics, Scores, Spread
-from core.validation.metrics import cluster_metrics, remarks, scores, spread
+from core.specs.results import AdaptationScores, ClassTally, ClusterMetrics, Interval, Scores, Spread
+from core.validation.metrics import cluster_metrics, remarks, scores, spread, wilson
 from store import runs
-from store.tables import CellRow, Run, Task
+from store.runs import Outcome
+from store.tables import OPEN, CellRow, Run, State
 
 _MOST_NOTES = 10
+FIGURES = (*Scores.model_fields, "train_coverage", "test_coverage", *AdaptationScores.model_fields)
 
 
 class CellResult(Record):
@@ -26,7 +29,12 @@ class CellResult(Record):
     n: int
     """Seeds whose folds have all succeeded. Only they count."""
     failed: int
+    cancelled: int
+    unfinished: int
+    """Runs that are queued or running."""
     notes: list[str]
+    accuracy_interval: Interval | None
+    """95% Wilson interval of the mean. Seeds test the same rows again, so they do not narrow it."""
     accuracy: Spread
     balanced_accuracy: Spread
     macro_precision: Spread
@@ -44,65 +52,98 @@ class CellResult(Record):
     reverse_validation_accuracy: Spread
 
 
-@dataclass
-class _Cell:
-    runs: list[Run] = field(default_factory=list)
-    refit: Run | None = None
+@dataclass(frozen=True)
+class Cell:
+    """A grid point with its runs. Figures are worked out on demand, as a table of a large grid needs only one."""
 
-    @property
-    def seeds(self) -> dict[int, list[Run]]:
+    index: int
+    params: dict[str, JsonValue]
+    runs: list[Outcome]
+    refit: Outcome | None
+    pooled: dict[int, Scores]
+    """By seed, where a seed has several folds."""
+
+    @cached_property
+    def seeds(self) -> dict[int, list[Outcome]]:
         """The folds of each complete seed. A partial one would be a different, unpaired test set."""
         folds = defaultdict(list)
         for run in self.runs:
             folds[run.seed].append(run)
-        return {seed: each for seed, each in folds.items() if all(run.task.state == "succeeded" for run in each)}
+        return {seed: each for seed, each in folds.items() if all(run.state == "succeeded" for run in each)}
+
+    @property
+    def counted(self) -> list[str]:
+        """The runs of the complete seeds."""
+        return [run.id for folds in self.seeds.values() for run in folds]
+
+    def count(self, *states: State) -> int:
+        return sum(run.state in states for run in self.runs)
+
+    def per_seed(self, figure: str) -> list[float | None]:
+        if self.pooled and figure in Scores.model_fields:
+            return [getattr(self.pooled[seed], figure) for seed in self.seeds]
+        return [
+            spread(run.figures[figure] for run in folds).mean if folds[1:] else folds[0].figures[figure]
+            for folds in self.seeds.values()
+        ]
+
+    def spread(self, figure: str) -> Spread:
+        return spread(self.per_seed(figure))
 
 
-def _cells(session: Session, job_id: str, only: int | None = None) -> dict[int, _Cell]:
-    query = select(Run).where(Run.job_id == job_id).order_by(Run.id)
-    cells: dict[int, _Cell] = defaultdict(_Cell)
-    for run in session.scalars(query if only is None else query.where(Run.cell == only)):
-        if run.kind == "refit":
-            cells[run.cell].refit = run
-        else:
-            cells[run.cell].runs.append(run)
-    return cells
+def cells(session: Session, job_id: str, only: int | None = None) -> list[Cell]:
+    """In the order of the grid."""
+    wanted = [Run.job_id == job_id] + ([] if only is None else [Run.cell == only])
+    outcomes = runs.outcomes(session, FIGURES, *wanted)
+    pooled: dict[int, dict[int, Scores]] = defaultdict(dict)
+    for (index, seed), tallies in runs.pooled_tallies(session, *wanted, Run.fold.is_not(None)):
+        pooled[index][seed] = scores(tallies)
+    grid = select(CellRow.cell, CellRow.params).where(CellRow.job_id == job_id).order_by(CellRow.cell)
+    return [
+        Cell(
+            index,
+            params,
+            [run for run in outcomes[index] if run.kind != "refit"],
+            next((run for run in outcomes[index] if run.kind == "refit"), None),
+            pooled[index],
+        )
+        for index, params in session.execute(grid if only is None else grid.where(CellRow.cell == only))
+    ]
+
+
+def cell(session: Session, job_id: str, index: int) -> Cell:
+    if not (found := cells(session, job_id, index)):
+        raise BadSpec("cell", "must be a position in the job's `results.cells`, counted from 0")
+    return found[0]
 
 
 def results(session: Session, job_id: str) -> list[CellResult]:
-    cells, pooled = _cells(session, job_id), runs.pooled_tallies(session, job_id)
-    grid = select(CellRow.cell, CellRow.params).where(CellRow.job_id == job_id).order_by(CellRow.cell)
-    summaries = []
-    for index, params in session.execute(grid):
-        cell = cells[index]
-        seeds, model = cell.seeds, cell.refit or cell.runs[0]
-        per_seed = [scores(pooled[index, seed]) for seed in seeds]
-        figures = {name: spread(getattr(each, name) for each in per_seed) for name in Scores.model_fields}
-        means = Scores(**{name: figure.mean for name, figure in figures.items()})
-        for name in ("train_coverage", "test_coverage", *AdaptationScores.model_fields):
-            figures[name] = spread(spread(getattr(run, name) for run in folds).mean for folds in seeds.values())
-        tasks: list[Task] = [run.task for run in cell.runs]
-        adapted = any(run.adapted for run in cell.runs)
-        notes = remarks(means, pooled[index, next(iter(seeds))], adapted=adapted) if seeds else []
-        notes += list(dict.fromkeys(note for task in tasks for note in task.notes))[:_MOST_NOTES]
-        summaries.append(
-            CellResult(
-                params=params,
-                runs=[task.id for task in tasks],
-                model=model.id if model.task.state == "succeeded" else None,
-                n=len(seeds),
-                failed=sum(task.state == "failed" for task in tasks),
-                notes=notes,
-                **figures,
-            )
-        )
-    return summaries
+    grid = cells(session, job_id)
+    first = {each.index: next(iter(each.seeds), None) for each in grid}
+    tallies = runs.pooled_tallies(session, Run.job_id == job_id, Run.seed.in_(set(first.values())))
+    found = {index: result(grid[index], classes) for (index, seed), classes in tallies if seed == first[index]}
+    return [found.get(each.index) or result(each, []) for each in grid]
 
 
-def clusters(session: Session, job_id: str, index: int) -> list[ClusterMetrics]:
-    if not (cell := _cells(session, job_id, index).get(index)):
-        raise BadSpec("cell", "must be a position in the job's `results.cells`, counted from 0")
-    seeds = cell.seeds
-    return cluster_metrics(
-        runs.cluster_tallies(session, [run.id for each in seeds.values() for run in each]), len(seeds)
+def result(cell: Cell, classes: list[ClassTally]) -> CellResult:
+    """`classes` are the tallies of one complete seed, which say how many rows a seed tests."""
+    figures = {name: cell.spread(name) for name in FIGURES}
+    means = Scores(**{name: figures[name].mean for name in Scores.model_fields})
+    notes = remarks(means, classes, adapted=any(run.adapted for run in cell.runs)) if cell.seeds else []
+    model, tested = cell.refit or cell.runs[0], sum(each.test_size for each in classes)
+    return CellResult(
+        params=cell.params,
+        runs=[run.id for run in cell.runs],
+        model=model.id if model.state == "succeeded" else None,
+        n=len(cell.seeds),
+        failed=cell.count("failed"),
+        cancelled=cell.count("cancelled"),
+        unfinished=cell.count(*OPEN),
+        notes=notes + list(dict.fromkeys(note for run in cell.runs for note in run.notes))[:_MOST_NOTES],
+        accuracy_interval=None if means.accuracy is None else wilson(means.accuracy * tested, tested),
+        **figures,
     )
+
+
+def clusters(session: Session, cell: Cell) -> list[ClusterMetrics]:
+    return cluster_metrics(runs.cluster_tallies(session, cell.counted), len(cell.seeds))

@@ -1,27 +1,30 @@
 """A job's results, over its seeds and folds."""
 
-import json
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
-import polars as pl
 from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from api.dependencies import Service
-from api.downloads import Format, csv_file, offers
+from api.downloads import csv_file, offers
 from api.paging import Page, Paging
 from api.polling import Wait, settled
 from api.routes import jobs
-from core.data.csv_out import csv_bytes
-from core.specs.base import Record
-from core.specs.results import ClusterMetrics, Spread
+from api.tables import formats
+from api.tables.figures import Metric
+from api.tables.pivot import pivot
+from core.errors import BadSpec
+from core.specs.base import Record, Text
+from core.specs.results import ClusterMetrics
 from store import summaries
 from store.lookup import find
 from store.summaries import CellResult
 from store.tables import Job, State
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+_MEDIA_TYPES = {"markdown": "text/markdown", "latex": "text/x-tex"}
 
 
 class Results(Record):
@@ -31,34 +34,40 @@ class Results(Record):
     cells: list[CellResult]
 
 
-@router.get("/{id}/results", response_model=Results, responses=offers("text/csv"))
-async def get_results(id: str, service: Service, format: Format = "json", wait: Wait = 0) -> Results | Response:
-    """One cell per grid point. Partial while the job runs."""
+_Keys = Annotated[Text, Query(description="Grid keys, separated by commas, that pivot a table.")]
+
+
+@router.get("/{id}/results", response_model=Results, responses=offers("text/csv", *_MEDIA_TYPES.values()))
+async def get_results(
+    id: str,
+    service: Service,
+    format: Literal["json", "csv", "markdown", "latex"] = "json",
+    rows: _Keys = "",
+    columns: _Keys = "",
+    metric: Annotated[Metric, Query(description="The figure in a table's cells.")] = "accuracy",
+    wait: Wait = 0,
+) -> Results | Response:
+    """One cell per grid point. Partial while the job runs.
+
+    With `format=latex&rows=divergence&columns=prior`, a table for a paper: mean, standard deviation and n.
+    """
+    if format == "json" and (rows or columns):
+        raise BadSpec("format", "`rows` and `columns` pivot a table; ask for 'csv', 'markdown' or 'latex'")
     job = await settled(service.database, partial(jobs.show, id=id), wait)
 
     def gather() -> Results | Response:
         with service.database.read() as session:
-            cells = summaries.results(session, id)
+            if format == "json":
+                cells = summaries.results(session, id)
+                return Results(state=job.state, model=cells[0].model if len(cells) == 1 else None, cells=cells)
+            grid = summaries.cells(session, id)
         if format == "csv":
-            return csv_file(csv_bytes(_table(cells)), id)
-        return Results(state=job.state, model=cells[0].model if len(cells) == 1 else None, cells=cells)
+            table = formats.csv(pivot(grid, rows, columns), metric) if rows or columns else formats.flat_csv(grid)
+            return csv_file(table, id)
+        write = formats.markdown if format == "markdown" else formats.latex
+        return Response(write(pivot(grid, rows, columns), metric, job.name), media_type=_MEDIA_TYPES[format])
 
     return await run_in_threadpool(gather)
-
-
-def _table(cells: list[CellResult]) -> pl.DataFrame:
-    rows = []
-    for cell in cells:
-        row: dict[str, object] = {
-            key: value if isinstance(value, str) else json.dumps(value) for key, value in cell.params.items()
-        }
-        row |= {"n": cell.n, "failed": cell.failed}
-        for name, figure in cell:
-            if isinstance(figure, Spread):
-                row |= {f"{name}_mean": figure.mean, f"{name}_std": figure.std}
-        rows.append(row)
-    keys = list(dict.fromkeys(key for cell in cells for key in cell.params))
-    return pl.DataFrame(rows, infer_schema_length=None).select(*keys, pl.exclude(keys))
 
 
 @router.get("/{id}/clusters")
@@ -70,4 +79,5 @@ def get_job_clusters(
 ) -> Page[ClusterMetrics]:
     """Per-cluster metrics of one cell, pooled over folds and averaged over seeds. Weakest first."""
     with service.database.read() as session:
-        return paging.by_position(summaries.clusters(session, find(session, Job, id, "job").id, cell))
+        found = summaries.cell(session, find(session, Job, id, "job").id, cell)
+        return paging.by_position(summaries.clusters(session, found))
