@@ -19,7 +19,7 @@ from torchvision.datasets import MNIST
 from core.context import Context
 from core.data.dataset import Dataset
 from core.data.labels import UNLABELLED
-from core.methods import Problem, m2
+from core.methods import Problem, Run, m2
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.priors import PRIORS
 from core.seeds import stream
@@ -37,19 +37,19 @@ class Bench:
         self._x_test, self._y_test = test.data.numpy()[..., None], test.targets.numpy()
         self._summary, self._device = Dataset.from_arrays(self._x, self._y).summary(), device
 
-    def run(self, seed: int, **fields: Any) -> m2.Run:
+    def run(self, seed: int, **fields: Any) -> Run[M2Spec]:
         y, generator = np.full_like(self._y, UNLABELLED), stream(seed, "benchmark")
         for label in np.unique(self._y):
             y[generator.choice(np.flatnonzero(self._y == label), PER_CLASS, replace=False)] = label
         labels = LabelSpec(policy="stratified", budget=int((y != UNLABELLED).sum()))
         spec = M2Spec(dataset="mnist", split=SplitSpec(policy="none"), labels=labels, **fields)
         problem = Problem(self._x, y, np.zeros(len(y), bool), "pixels")
-        return m2.Run(problem, spec.resolved(self._summary), seed)
+        return Run(problem, spec.resolved(self._summary), Context(seed, self._device))
 
-    def report(self, title: str, runs: Sequence[m2.Run]) -> None:
+    def report(self, title: str, runs: Sequence[Run[M2Spec]]) -> None:
         """Train `runs` as one pack and print a table row. The time includes set-up and graph capture."""
         start = time.perf_counter()
-        trained = m2.train_pack(runs, Context(device=self._device))
+        trained = [weights for _, weights in m2.train_pack(runs) if not isinstance(weights, Exception)]
         seconds, spec = time.perf_counter() - start, runs[0].spec
         scores = (m2.predict(weights, spec, self._x_test, self._device) for weights in trained)
         accuracy = np.array([np.mean(each.argmax(1) == self._y_test) for each in scores])
@@ -69,7 +69,7 @@ def main() -> None:
         return
     device = torch.device("cuda")
     bench = Bench(arguments.root, device)
-    m2.train_pack([bench.run(0, epochs=1)], Context(device=device))  # loads CUDA's libraries
+    list(m2.train_pack([bench.run(0, epochs=1)]))  # loads CUDA's libraries
 
     print(f"{torch.cuda.get_device_name(device)}, torch {torch.__version__}\n")
     print("| Pack | Epochs | Runs | Seconds | Runs an hour | Mean accuracy | Lowest | Highest |")

@@ -7,14 +7,34 @@ from core.context import Context
 from core.data.predictions import Predictions
 from core.domain import Domain
 from core.environment import describe
+from core.features.encoder import Encoder
+from core.methods import Problem, Weights
 from core.model import Model
 from core.specs.methods import MethodSpec
 from core.specs.plan import Slot
 from core.specs.results import RunReport, Seconds
-from core.validation.clusters import find_clusters
+from core.validation.clusters import Clusters, find_clusters
 from core.validation.split import make_split, whole
 from core.validation.transfer import Transfer
-from core.validation.trial import Trial
+from core.validation.trial import Controls, Trial
+
+
+@dataclass(frozen=True)
+class Prepared:
+    spec: MethodSpec
+    context: Context
+    clusters: Clusters | None
+    trial: Trial
+    encoder: Encoder
+    problem: Problem
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: Weights
+    controls: Controls
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -29,6 +49,11 @@ def run_experiment(spec: MethodSpec, slot: Slot, origin: Domain, target: Domain 
 
     The labels of `origin` teach. It is also what is split, predicted and scored, unless there is a `target`.
     """
+    run = prepare(spec, slot, origin, target, context)
+    return conclude(run, train(run))
+
+
+def prepare(spec: MethodSpec, slot: Slot, origin: Domain, target: Domain | None, context: Context) -> Prepared:
     started = perf_counter()
     context.monitor.enter("prepare")
     scored = target.with_classes_of(origin.dataset) if target else origin
@@ -42,26 +67,32 @@ def run_experiment(spec: MethodSpec, slot: Slot, origin: Domain, target: Domain 
     trial.check(context.monitor)
     encoder = trial.encoder(spec.features)
     problem = trial.problem(encoder, spec.labels, context)
+    return Prepared(spec, context, clusters, trial, encoder, problem, perf_counter() - started)
 
-    prepared = perf_counter()
-    context.monitor.enter("train")
-    weights, controls = trial.train(problem, spec, context)
-    model_file = Model(spec, trial.classes, encoder, weights).to_bytes()
 
-    trained = perf_counter()
+def train(run: Prepared) -> Trained:
+    started = perf_counter()
+    run.context.monitor.enter("train")
+    weights, controls = run.trial.train(run.problem, run.spec, run.context)
+    return Trained(weights, controls, perf_counter() - started)
+
+
+def conclude(run: Prepared, trained: Trained) -> Outcome:
+    started, trial, context = perf_counter(), run.trial, run.context
     context.monitor.enter("evaluate")
+    model_file = Model(run.spec, trial.classes, run.encoder, trained.weights).to_bytes()
     # Through the saved file, so that the figures describe the very model that a user downloads.
     model = Model.from_bytes(model_file)
-    scores = model.predict(source, context)
+    scores = model.predict(trial.source, context)
     answers = scores.argmax(1)
-    baseline, adaptation = trial.review(problem, model, controls, answers, context)
-    evaluation = trial.evaluate(clusters, answers[split.test], baseline) if clusters else None
+    baseline, adaptation = trial.review(run.problem, model, trained.controls, answers, context)
+    evaluation = trial.evaluate(run.clusters, answers[trial.split.test], baseline) if run.clusters else None
 
     report = RunReport(
-        split_hash=split.digest(),
+        split_hash=trial.split.digest(),
         labels_hash=trial.labels_hash,
         counts=trial.counts,
-        seconds=Seconds(prepare=prepared - started, train=trained - prepared, evaluate=perf_counter() - trained),
+        seconds=Seconds(prepare=run.seconds, train=trained.seconds, evaluate=perf_counter() - started),
         environment=describe(context.device),
         evaluation=evaluation,
         adaptation=adaptation,

@@ -12,6 +12,7 @@ from core.context import Context
 from core.data.dataset import Dataset
 from core.data.labels import Labels
 from core.data.predictions import ROLES
+from core.monitor import Monitor, Stopped
 from core.specs.methods import METHODS, parse_spec
 from core.specs.plan import Slot
 
@@ -65,6 +66,32 @@ def _execute(spec, slot, dataset, target, cache, monitor):
     context = Context(slot.seed, monitor=monitor) if monitor else Context(slot.seed)
     origin, target = Domain(dataset, Source(dataset.inputs, cache)), target and Domain(target, Source(target.inputs))
     return run_experiment(spec, slot, origin, target, context)
+
+
+class Attempt(Monitor):
+    """Starts from `checkpoint`, and is told to save one and stop after `steps` steps of training."""
+
+    def __init__(self, checkpoint=None, steps=None):
+        super().__init__()
+        self.checkpoint, self.steps, self.stage, self.fractions = checkpoint, steps, "train", []
+
+    def enter(self, stage):
+        self.stage = stage
+
+    def checkpoint_due(self):
+        return len(self.fractions) + 1 == self.steps
+
+    def save_checkpoint(self, state):
+        self.checkpoint = state
+
+    def load_checkpoint(self):
+        return self.checkpoint
+
+    def progress(self, fraction):
+        if self.stage == "train":
+            self.fractions.append(fraction)
+            if len(self.fractions) == self.steps:
+                raise Stopped
 
 
 def accuracy(outcome):

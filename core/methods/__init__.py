@@ -1,8 +1,9 @@
 """The learners. The module or package named after a spec's `method` provides `train` and `predict`."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Protocol, cast
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from core.data.labels import UNLABELLED
 from core.specs.features import FeatureName
 
 Weights = dict[str, Array]
+_Spec = TypeVar("_Spec")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,22 @@ class Method(Protocol):
 
     def predict(self, weights: Weights, spec: Any, x: Array, device: torch.device) -> Floats:
         """[N, classes] scores that sum to 1. A row's scores do not depend on the other rows."""
+
+
+@dataclass(frozen=True)
+class Run(Generic[_Spec]):
+    """The arguments of `train`, for one run of a pack."""
+
+    problem: Problem
+    spec: _Spec
+    context: Context
+
+
+class PackingMethod(Method, Protocol):
+    """A method whose spec has fields that are `free_in_pack`."""
+
+    def train_pack(self, runs: Sequence[Run[Any]]) -> Iterator[tuple[int, Weights | Exception]]:
+        """Train runs with one pack key, one pool and equally many labels and classes. Yields each one's ending."""
 
 
 def method_named(name: str) -> Method:

@@ -79,7 +79,7 @@ class _Supervised:
 
 def fit_mlp(problem: Problem, spec: NeuralSpec, context: Context) -> Weights:
     objective = _Supervised(problem, spec, context)
-    fit(objective, spec, [context.seed], context)
+    fit(objective, spec, context)
     return weights_of(objective.model, 0, objective.pool)
 
 

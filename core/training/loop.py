@@ -1,19 +1,20 @@
 """The training loop of every neural method, on CPU and CUDA."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import ceil
 from typing import Protocol
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from core.context import Context
+from core.errors import Diverged
+from core.monitor import Stopped
 from core.precision import autocast
 from core.specs.methods.neural import NeuralSpec
 from core.training.checkpoint import TrainingState
 from core.training.graph import Captured
-from core.training.history import History, diverged
+from core.training.history import History
 from core.training.noise import Noise, step_keys
 from core.training.rows import Batches
 
@@ -47,70 +48,95 @@ class Objective(Protocol):
 
 
 def fit(
-    objective: Objective,
-    spec: NeuralSpec,
-    seeds: Sequence[int],
-    context: Context,
-    *,
-    sgd: bool = False,
-    clip: float | None = None,
+    objective: Objective, spec: NeuralSpec, context: Context, *, sgd: bool = False, clip: float | None = None
 ) -> TrainingState:
-    """Train `objective.model` in place, from the monitor's checkpoint if it has one, with Adam or with momentum.
+    """Train one run's `objective.model` in place, from the monitor's checkpoint if it has one.
 
-    `clip` bounds the norm of the whole gradient, so it is for a pack of one.
+    It takes Adam, or with `sgd` momentum. `clip` bounds the norm of the whole gradient.
     """
-    assert spec.epochs and spec.learning_rate and spec.schedule and spec.precision, "the spec is resolved"
-    model, device, monitor = objective.model, context.device, context.monitor
-    per_epoch, on_gpu = objective.batches[0].per_epoch, device.type == "cuda"
-    steps = ceil(spec.epochs * per_epoch)
-    rate, precision = torch.zeros((), device=device), spec.precision
-    optimiser = (
-        torch.optim.SGD(model.parameters(), rate, momentum=0.9, fused=True)
-        if sgd
-        else torch.optim.Adam(model.parameters(), rate, fused=True, capturable=on_gpu)
-    )
-    history = History(monitor, per_epoch)
-    state = TrainingState(model, optimiser, history)
+    training = Training(objective, spec, [context], sgd=sgd, clip=clip)
+    for _, ending in training.run():
+        raise ending
+    return training.state
 
-    def update(keys: Tensor, done: Tensor, learning_rate: Tensor, *rows: Tensor) -> None:
-        with autocast(precision, device):
-            figures = objective.figures(rows, Noise(keys), done)
+
+class Training:
+    """Of a pack of runs, each with its own context. They share the settings of `spec` and a device."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        spec: NeuralSpec,
+        contexts: Sequence[Context],
+        *,
+        sgd: bool = False,
+        clip: float | None = None,
+    ) -> None:
+        assert spec.epochs and spec.learning_rate and spec.schedule and spec.precision, "the spec is resolved"
+        assert not clip or len(contexts) == 1, "clipping would tie a pack's runs together"
+        self._objective, self._precision, self._clip = objective, spec.precision, clip
+        self._device, self._monitors = contexts[0].device, [context.monitor for context in contexts]
+        model, per_epoch = objective.model, objective.batches[0].per_epoch
+        rate = torch.zeros((), device=self._device)
+        optimiser = (
+            torch.optim.SGD(model.parameters(), rate, momentum=0.9, fused=True)
+            if sgd
+            else torch.optim.Adam(model.parameters(), rate, fused=True, capturable=self._device.type == "cuda")
+        )
+        self.state = TrainingState(model, optimiser, History(self._monitors, per_epoch))
+        self._steps = ceil(spec.epochs * per_epoch)
+        keys = step_keys([context.seed for context in contexts], self._steps)
+        done = (torch.arange(self._steps) + 0.5) / self._steps
+        rates = spec.learning_rate * torch.tensor(list(map(_SCHEDULES[spec.schedule], done.tolist())))
+        self._timetable = [each.to(self._device) for each in (keys, done, rates)]
+
+    def run(self) -> Iterator[tuple[int, Stopped | Diverged]]:
+        """Train to the end, and yield each run that drops out on the way.
+
+        Its slice of the model goes on being computed, so that shapes stay fixed. No other run reads it.
+        """
+        update = Captured(self._update, self._device) if self._device.type == "cuda" else self._update
+        live = list(range(len(self._monitors)))
+        for step in range(self.state.restore(self._monitors, self._device), self._steps):
+            update(*(each[step] for each in self._timetable), *(each.at(step) for each in self._objective.batches))
+            yield from self._report(step + 1, live)
+            if not live:
+                return
+        finite = [each.isfinite().reshape(len(self._monitors), -1).all(1) for each in self.state.model.parameters()]
+        sound = torch.stack(finite).all(0).tolist()
+        yield from ((run, _diverged(self._steps)) for run in live if not sound[run])
+
+    def _update(self, keys: Tensor, done: Tensor, learning_rate: Tensor, *rows: Tensor) -> None:
+        optimiser = self.state.optimiser
+        with autocast(self._precision, self._device):
+            figures = self._objective.figures(rows, Noise(keys), done)
         optimiser.zero_grad()
         figures["loss"].sum().backward()
-        if clip:
-            nn.utils.clip_grad_norm_(model.parameters(), clip, foreach=True)
+        if self._clip:
+            nn.utils.clip_grad_norm_(self.state.model.parameters(), self._clip, foreach=True)
         optimiser.param_groups[0]["lr"] = learning_rate
         optimiser.step()
-        history.add(figures)
+        self.state.history.add(figures)
 
-    keys = step_keys(seeds, steps).to(device)
-    done = (torch.arange(steps) + 0.5) / steps
-    rates = spec.learning_rate * torch.tensor(list(map(_SCHEDULES[spec.schedule], done.tolist())))
-    done, rates = done.to(device), rates.to(device)
-    run_step = Captured(update, device) if on_gpu else update
-    point_every = ceil(steps / _HISTORY_POINTS)
-
-    for step in range(_resume(state, context), steps):
-        run_step(keys[step], done[step], rates[step], *(batches.at(step) for batches in objective.batches))
-        taken = step + 1
-        if taken % point_every == 0 or taken == steps:
-            history.close_point(taken)
-        # Before `progress`, which raises when the run has to stop.
-        if monitor.checkpoint_due():
-            monitor.save_checkpoint(state.dump(taken))
-        monitor.progress(taken / steps)
-    if not all(parameter.isfinite().all() for parameter in model.parameters()):
-        raise diverged(steps)
-    return state
+    def _report(self, taken: int, live: list[int]) -> Iterator[tuple[int, Stopped | Diverged]]:
+        """Tell the monitors of `live` runs that `taken` steps are done. Those that end are removed and yielded."""
+        if taken % ceil(self._steps / _HISTORY_POINTS) == 0 or taken == self._steps:
+            for run in self.state.history.close_point(taken, live):
+                live.remove(run)
+                yield run, _diverged(taken)
+        # All save when one is due, so that they can resume together. Before `progress`, which may stop a run.
+        if any(self._monitors[run].checkpoint_due() for run in live):
+            for run in live:
+                self._monitors[run].save_checkpoint(self.state.dump(run, taken))
+        for run in live.copy():
+            try:
+                self._monitors[run].progress(taken / self._steps)
+            except Stopped as stop:
+                live.remove(run)
+                yield run, stop
 
 
-def _resume(state: TrainingState, context: Context) -> int:
-    """The number of steps that an earlier attempt has already taken."""
-    checkpoint = context.monitor.load_checkpoint()
-    if checkpoint is None:
-        return 0
-    try:
-        return state.restore(checkpoint, context.device)
-    except SafetensorError:
-        context.monitor.note("An earlier attempt left a damaged checkpoint, so training started again.")
-        return 0
+def _diverged(step: int) -> Diverged:
+    return Diverged(
+        f"The loss stopped being finite by step {step}. Lower learning_rate, or set precision to 'float32'."
+    )

@@ -34,8 +34,8 @@ class Phases:
         share = self._costs[name] / sum(self._costs.values())
         monitor = _Phase(self._context.monitor, name, self._states, self._done, share, self._steps)
         state = fit(replace(self._context, monitor=monitor))
-        steps = state.history.points[-1].step
-        self._states[name] = state.dump(steps)
+        steps = state.history.points[0][-1].step
+        self._states[name] = state.dump(0, steps)
         self._done, self._steps = self._done + share, self._steps + steps
 
 
@@ -47,6 +47,9 @@ class _Phase(Monitor):
     start: float
     share: float
     earlier_steps: int
+
+    def __post_init__(self) -> None:
+        super().__init__()
 
     def progress(self, fraction: float) -> None:
         self.run.progress(min(self.start + self.share * fraction, 1))

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 
 from core.context import Context
 from core.errors import Diverged
-from core.methods import Problem, dann, m2, method_named
+from core.methods import Problem, Run, dann, m2, method_named
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.priors import PRIORS
 from core.monitor import Monitor, Stopped
@@ -66,10 +66,9 @@ def test_the_defaults_learn_digits(spec):
 
 def test_all_77_pairs_train_in_one_graph():
     pairs = product(PRIORS, DIVERGENCES)
-    runs = [m2.Run(problem(), resolved(prior=p, divergence=d, epochs=5, binarize=True), 0) for p, d in pairs]
-    context = Context(device=GPU)
-    assert len(m2.train_pack(runs, context)) == 77
-    assert losses(context.monitor)[-1] < losses(context.monitor)[0]
+    runs = [Run(problem(), resolved(prior=p, divergence=d, epochs=5, binarize=True), Context(0, GPU)) for p, d in pairs]
+    assert [type(ending) for _, ending in m2.train_pack(runs)] == [dict] * 77
+    assert all(losses(run.context.monitor)[-1] < losses(run.context.monitor)[0] for run in runs)
 
 
 @pytest.mark.parametrize("features", INPUTS)

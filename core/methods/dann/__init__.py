@@ -37,9 +37,7 @@ def train_with_controls(problem: Problem, spec: DannSpec, context: Context) -> t
 
     def learn(phase: str, x: Array, y: Ints, unlabelled: Array | None, spec: DannSpec) -> Weights:
         objective = DannObjective(x, y, problem.classes, unlabelled, spec, context)
-        phases.run(
-            phase, partial(fit, objective, spec, [context.seed], sgd=spec.optimiser == "sgd", clip=spec.clip_norm)
-        )
+        phases.run(phase, partial(fit, objective, spec, sgd=spec.optimiser == "sgd", clip=spec.clip_norm))
         return saved(objective.network, objective.pool)
 
     controls = {"source_only": learn("baseline_", source, y, None, spec)}

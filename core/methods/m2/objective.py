@@ -6,13 +6,12 @@ loss   = -mean L(labelled) - mean U(pool) + alpha cross-entropy + balance imbala
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from core.methods import Problem
+from core.methods import Run
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.label_sums import LABEL_SUMS
 from core.methods.m2.networks import Networks
@@ -27,24 +26,11 @@ _MAX_LOG_VARIANCE = 12.0
 _CONFIDENT, _SHARPENING = 0.9, 2.0
 
 
-@dataclass(frozen=True)
-class Run:
-    """A member of a pack.
-
-    Members share their inputs, their number of labels and their settings, except for the prior, the
-    divergence, `min_variance` and the weights of the loss's terms.
-    """
-
-    problem: Problem
-    spec: M2Spec
-    seed: int
-
-
 class M2Objective:
-    def __init__(self, runs: Sequence[Run], device: torch.device) -> None:
-        problem, spec = runs[0].problem, runs[0].spec
+    def __init__(self, runs: Sequence[Run[M2Spec]]) -> None:
+        problem, spec, device = runs[0].problem, runs[0].spec, runs[0].context.device
         assert spec.batch_size and spec.labelled_batch_size and spec.label_sum, "the spec is resolved"
-        seeds, specs = [run.seed for run in runs], [run.spec for run in runs]
+        seeds, specs = [run.context.seed for run in runs], [run.spec for run in runs]
 
         def per_run(values: Sequence[object]) -> Tensor:
             return torch.tensor(np.array(values), dtype=torch.float32, device=device)

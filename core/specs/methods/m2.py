@@ -83,6 +83,12 @@ class M2Spec(NeuralSpec):
     consistency: float | None = Field(None, ge=0, le=1e4)
     """Final weight with which confident predictions on clean rows teach those on warped or noisy ones."""
 
+    @property
+    def free_in_pack(self) -> set[str]:
+        # A term with no weight is not computed, so a pack has it in all runs or in none.
+        weighted = {term for term in ("balance", "consistency") if getattr(self, term)}
+        return {"prior", "divergence", "min_variance", "beta", "alpha"} | weighted
+
     def method_defaults(self, data: Summary, pool_rows: int) -> Self:
         self.require_pixels("binarize", "equalize", "warp")
         traits = DIVERGENCE_TRAITS[self.divergence]

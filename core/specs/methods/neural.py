@@ -41,6 +41,11 @@ class NeuralSpec(ExperimentSpec):
     def neural(self) -> bool:
         return True
 
+    @property
+    def free_in_pack(self) -> set[str]:
+        """The fields in which runs that train as one batched model may differ. Empty if the method has no packs."""
+        return set()
+
     def require_pixels(self, *fields: str) -> None:
         """Refuse those of `fields` that are switched on, unless the learner sees pixels."""
         for field in fields:

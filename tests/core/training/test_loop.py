@@ -8,6 +8,7 @@ from core.errors import BadSpec, Diverged
 from core.methods import Problem, method_named
 from core.monitor import Monitor, Stopped
 from core.specs.methods import parse_spec
+from tests.samples import Attempt
 
 DIGITS = load_digits()
 X, Y = (DIGITS.images[:120, ..., None] * 15).astype(np.uint8), DIGITS.target[:120]
@@ -25,28 +26,6 @@ def train(fields, monitor=None, seed=0, x=X):
 
 def same(weights, others):
     return weights.keys() == others.keys() and all(np.array_equal(weights[k], others[k]) for k in weights)
-
-
-class Attempt(Monitor):
-    """Starts from `checkpoint`, and is told to save one and stop after `steps` steps."""
-
-    def __init__(self, checkpoint=None, steps=None):
-        super().__init__()
-        self.checkpoint, self.steps, self.fractions = checkpoint, steps, []
-
-    def checkpoint_due(self):
-        return len(self.fractions) + 1 == self.steps
-
-    def save_checkpoint(self, state):
-        self.checkpoint = state
-
-    def load_checkpoint(self):
-        return self.checkpoint
-
-    def progress(self, fraction):
-        self.fractions.append(fraction)
-        if len(self.fractions) == self.steps:
-            raise Stopped
 
 
 def checkpoint_after(fields, steps, checkpoint=None):

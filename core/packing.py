@@ -1,0 +1,124 @@
+"""Several runs at once. Those that can, train as one batched model; each has an ending of its own."""
+
+import gc
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from time import perf_counter
+from typing import cast
+
+import numpy as np
+import torch
+
+from core.context import Context
+from core.domain import Domain
+from core.experiment import Outcome, Prepared, Trained, conclude, prepare, train
+from core.methods import PackingMethod, Run, Weights, method_named
+from core.monitor import Stopped
+from core.specs.methods import MethodSpec
+from core.specs.plan import Slot
+from core.training.checkpoint import saved_step
+
+# M2 on 784 pixels needs under half of this. A pack of larger models is halved until it fits.
+_BYTES_PER_RUN = 2**27
+_LARGEST_PACK = 128
+
+
+@dataclass(frozen=True)
+class Member:
+    """The arguments of `run_experiment` that are a run's own."""
+
+    spec: MethodSpec
+    slot: Slot
+    context: Context
+
+
+def pack_size(device: torch.device) -> int:
+    """The most runs worth taking at once.
+
+    On a CPU that is one: a run per core is faster there, and a pack would round a run's numbers differently.
+    """
+    if device.type != "cuda":
+        return 1
+    return max(1, min(torch.cuda.get_device_properties(device).total_memory // _BYTES_PER_RUN, _LARGEST_PACK))
+
+
+def run_pack(
+    members: Sequence[Member], origin: Domain, target: Domain | None
+) -> Iterator[tuple[int, Outcome | Exception]]:
+    """Run one member of any method, or several with one `pack_key`. Yields each one's index and ending, once."""
+    steps = [saved_step(member.context.monitor) for member in members] if len(members) > 1 else [0]
+    pack: dict[int, Prepared] = {}
+    # In this order members that can train together are neighbours, so only one pool at a time waits in memory.
+    places = [(step, each.slot.kind, each.slot.seed, each.slot.fold) for step, each in zip(steps, members, strict=True)]
+    for index in sorted(range(len(members)), key=places.__getitem__):
+        member = members[index]
+        try:
+            run = prepare(member.spec, member.slot, origin, target, member.context)
+        except Exception as ending:
+            yield index, ending
+            continue
+        first = next(iter(pack), None)
+        if first is not None and steps[first] == steps[index] and _alike(pack[first], run):
+            run = replace(run, problem=replace(run.problem, x=pack[first].problem.x))
+        else:
+            yield from _finish(pack)
+        pack[index] = run
+    yield from _finish(pack)
+
+
+def _alike(one: Prepared, other: Prepared) -> bool:
+    sizes = {(run.problem.classes, len(run.problem.labelled)) for run in (one, other)}
+    return len(sizes) == 1 and np.array_equal(one.problem.x, other.problem.x)
+
+
+def _finish(pack: dict[int, Prepared]) -> Iterator[tuple[int, Outcome | Exception]]:
+    """Train and evaluate the runs of `pack`, and take each out of it as it ends."""
+    for index, trained in _train(dict(pack)):
+        run = pack.pop(index)
+        try:
+            ending = trained if isinstance(trained, Exception) else conclude(run, trained)
+        except Exception as failure:
+            ending = failure
+        yield index, ending
+
+
+def _train(pack: dict[int, Prepared]) -> Iterator[tuple[int, Trained | Exception]]:
+    try:
+        if len(pack) > 1:
+            trained = yield from _train_together(pack)
+        else:
+            trained = {index: train(run) for index, run in pack.items()}
+    except Exception as failure:
+        if len(pack) < 2 or not isinstance(failure, torch.OutOfMemoryError):
+            yield from dict.fromkeys(pack, failure).items()
+            return
+    else:
+        while trained:
+            yield trained.popitem()
+        return
+    # Outside the handler, whose traceback holds the tensors of the pack that did not fit.
+    gc.collect()
+    torch.cuda.empty_cache()
+    runs = list(pack.items())
+    yield from _train(dict(runs[: len(runs) // 2]))
+    yield from _train(dict(runs[len(runs) // 2 :]))
+
+
+def _train_together(pack: dict[int, Prepared]) -> Generator[tuple[int, Exception], None, dict[int, Trained]]:
+    """Yields the runs that drop out, as it takes them out of `pack`, and returns the others."""
+    started, indices = perf_counter(), list(pack)
+    runs = [Run(run.problem, run.spec, run.context) for run in pack.values()]
+    for run in runs:
+        # A run that has to stop says so again after the first step.
+        with suppress(Stopped):
+            run.context.monitor.enter("train")
+    weights: dict[int, Weights] = {}
+    for position, ending in cast(PackingMethod, method_named(runs[0].spec.method)).train_pack(runs):
+        if isinstance(ending, Exception):
+            del pack[indices[position]]
+            yield indices[position], ending
+        else:
+            weights[indices[position]] = ending
+    seconds = (perf_counter() - started) / len(runs)
+    return {index: Trained(each, {}, seconds) for index, each in weights.items()}
