@@ -10,8 +10,8 @@ from core.data.readers.npz import read_npz
 from core.data.readers.parquet import read_parquet
 from core.data.readers.photos import read_photos
 from core.data.readers.table import read_table
-from core.data.readers.workbook import read_workbook
-from core.data.readers.zips import member_names
+from core.data.readers.workbook import WORKBOOK, read_workbook
+from core.data.readers.zips import SIGNATURES, member_names
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
@@ -51,13 +51,11 @@ def read_upload(path: Path, filename: str, options: ImportOptions, scratch: Path
             return read_npz(path, options, scratch, monitor)
         case "zip":
             return read_photos(path, options, scratch, monitor)
-        case "xlsx":
-            sheet = read_workbook(path, options, scratch, monitor)
         case "parquet":
             sheet = read_parquet(path, monitor)
         case _:
             with path.open("rb") as file:
-                sheet = read_delimited(file, options, monitor, scratch)
+                sheet = (read_workbook if form == "xlsx" else read_delimited)(file, options, monitor, scratch)
     return read_table(sheet, options, scratch, monitor)
 
 
@@ -71,9 +69,9 @@ def _format(path: Path, filename: str) -> str:
         start = file.read(16)
     if start.startswith(b"PAR1"):
         return "parquet"
-    if start.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+    if start.startswith(SIGNATURES):
         names = member_names(path)
-        if "xl/workbook.xml" in names:
+        if WORKBOOK in names:
             return "xlsx"
         return "npz" if names and all(name.endswith(".npy") for name in names) else "zip"
     for signature, what in _OTHER_FORMATS.items():

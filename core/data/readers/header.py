@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from core.data.cells import MISSING
-
-Row = list[str]
+from core.data.readers.rows import Row
 
 # A number or a date, however it is punctuated.
 _VALUE = re.compile(r"[-+(\u2212$\u20ac\u00a3]*\s?[.,]?\d[\d.,:/'\u2019\sTZ+-]*(?:[eE][-+]?\d+)?\s?[%)\u20ac]?")

@@ -38,16 +38,11 @@ class Reading:
 
 def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
     name = cells.name
-    cells = cells.str.strip_chars()
-    numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.null_count() or numbers.is_nan().any():
-        if (cells.str.len_bytes() != cells.str.len_chars()).any():
-            # No-break spaces, full-width digits and split accents are the same to a reader.
-            cells = cells.str.normalize("NFKC")
-        cells = cells.set(cells.str.to_lowercase().is_in(MISSING).fill_null(False), None)
+    cells, numbers = _tidied(cells)
     words = None
-    if not (cells.str.contains(_CODE).any() and cells.str.contains("^[0-9]+$").all()):
-        numbers = parse_numbers(cells, decimal_comma)
+    if not _holds_codes(cells):
+        if decimal_comma or numbers.count() < cells.count():
+            numbers = parse_numbers(cells, decimal_comma)
         if _mostly(numbers, cells):
             numbers = numbers.set((numbers.abs() > _LARGEST).fill_null(False), None)
             is_id = _ID_NAME.search(name) or _is_serial(numbers.drop_nulls().to_numpy(), name)
@@ -65,11 +60,31 @@ def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
     return replace(_categories(cells), unread=words)
 
 
+def _tidied(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Trimmed text with null where it is missing, and those of its cells that are plain numbers."""
+    numbers = cells.cast(pl.Float64, strict=False).fill_nan(None)
+    # Only the other cells need a closer look. They are few among numbers, and repeat among categories.
+    if len(others := cells.filter(numbers.is_null()).drop_nulls().unique()) == 0:
+        return cells, numbers
+    # No-break spaces, full-width digits and split accents are the same to a reader.
+    tidy = others.str.strip_chars().str.normalize("NFKC")
+    tidy = tidy.set(tidy.str.to_lowercase().is_in(MISSING), None)
+    changed = tidy.ne_missing(others)
+    return cells.replace(others.filter(changed), tidy.filter(changed)), numbers
+
+
+def _holds_codes(cells: pl.Series) -> bool:
+    """Whether the cells are all digits, and some are too long for a number or start with a zero."""
+    return (
+        all(part.str.contains("^[0-9]+$").all() for part in (cells.head(_FEW), cells))
+        and cells.str.contains(_CODE).any()
+    )
+
+
 def _mostly(parsed: pl.Series, cells: pl.Series) -> bool:
     """Whether the cells that did not parse are strays. Among few values, like 1, 2 and 3+, they are not."""
     strays = cells.count() - parsed.count()
-    varied = parsed.n_unique() > min(_FEW, cells.count() / 2)
-    return strays == 0 or (strays <= _STRAY_SHARE * cells.count() and varied)
+    return strays == 0 or (strays <= _STRAY_SHARE * cells.count() and parsed.n_unique() > min(_FEW, cells.count() / 2))
 
 
 def _reading(column: Column, parsed: pl.Series, cells: pl.Series) -> Reading:
@@ -79,7 +94,7 @@ def _reading(column: Column, parsed: pl.Series, cells: pl.Series) -> Reading:
 
 def _is_serial(values: Floats, name: str) -> bool:
     """Whether whole numbers count the rows: they only rise, fill a range, or are named like a serial."""
-    if len(values) < _FEW or (values != values.round()).any():
+    if len(values) < _FEW or (values != values.round()).any() or np.ptp(values) < len(values) - 1:
         return False
     steps = np.diff(np.sort(values))
     return bool(steps.all() and ((steps == 1).all() or (np.diff(values) > 0).all() or _SERIAL_NAME.search(name)))

@@ -1,10 +1,13 @@
-"""A CSV of ids and labels."""
+"""A CSV file or a workbook of ids and labels."""
 
 import io
 
 from core.data.quoting import listed, quoted
 from core.data.readers import roles
 from core.data.readers.delimited import read_delimited
+from core.data.readers.sheet import Sheet
+from core.data.readers.workbook import WORKBOOK, read_workbook
+from core.data.readers.zips import SIGNATURES, member_names
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions, class_key
@@ -19,9 +22,7 @@ def read_label_file(data: bytes) -> dict[str, str | None]:
     The columns are `id` and `label` (or `class`, or `target`). If there are just two, the id comes first
     and the header is optional.
     """
-    if data.startswith(b"PK\x03\x04"):
-        raise BadData("Labels cannot be read from a workbook or a zip. Save the sheet as CSV (UTF-8), and post that.")
-    sheet = read_delimited(io.BytesIO(data), ImportOptions(), Monitor(), expect_header=False)
+    sheet = _sheet(data)
     label = next(iter(roles.named(sheet, roles.LABEL_NAMES)), None)
     pair = sheet.names if len(sheet.names) == 2 else []
     others = [name for name in (*roles.named(sheet, roles.ITEM_NAMES), *pair) if name != label]
@@ -44,3 +45,11 @@ def read_label_file(data: bytes) -> dict[str, str | None]:
         if item is not None:
             found[item] = earlier or name
     return found
+
+
+def _sheet(data: bytes) -> Sheet:
+    zipped = data.startswith(SIGNATURES)
+    if zipped and WORKBOOK not in member_names(io.BytesIO(data)):
+        raise BadData("Labels cannot be read from a zip. Save the sheet as CSV (UTF-8) or xlsx, and post that.")
+    read = read_workbook if zipped else read_delimited
+    return read(io.BytesIO(data), ImportOptions(), Monitor(), expect_header=False)

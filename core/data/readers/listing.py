@@ -116,8 +116,8 @@ def _file_column(sheet: Sheet, table: str, index: _Index, options: ImportOptions
     if given := _given(sheet, options.id_column):
         return given
     scores = {}
-    for column in sheet.columns(sheet.names):
-        hits = [cell for cell in set(column.head(_SAMPLE_ROWS)) if index.find(cell, table)]
+    for column in sheet.columns(sheet.names, _SAMPLE_ROWS):
+        hits = [cell for cell in set(column) if index.find(cell, table)]
         if hits and column.name.casefold() not in roles.LABEL_NAMES:
             scores[column.name] = (len(hits), sum(map(len, hits)))
     return max(scores, key=scores.__getitem__, default=None)

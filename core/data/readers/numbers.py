@@ -29,8 +29,7 @@ def parse_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
 
 def uses_decimal_comma(sheet: Sheet, semicolons: bool, monitor: Monitor) -> bool:
     """Go by the cells that can be read only one way, and say what that means for those that can be read both."""
-    samples = (column.head(_SAMPLE_ROWS) for column in sheet.columns(sheet.names[:_SAMPLE_COLUMNS]))
-    cells = pl.concat(samples).str.strip_chars()
+    cells = pl.concat(sheet.columns(sheet.names[:_SAMPLE_COLUMNS], _SAMPLE_ROWS)).str.strip_chars()
     comma, point = _parse(cells, True), _parse(cells, False)
     lead, doubtful = point.null_count() - comma.null_count(), cells.filter(comma != point)
     has_comma = doubtful.str.contains(",", literal=True).any()

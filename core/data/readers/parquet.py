@@ -26,9 +26,9 @@ def read_parquet(path: Path, monitor: Monitor) -> Sheet:
     if skipped := [names[index] for index in sorted(set(range(len(names))).difference(plain))]:
         monitor.note(f"Skipped, as they hold lists, records or bytes: {listed(skipped)}.")
 
-    def read(positions: Sequence[int]) -> list[pl.Series]:
+    def read(positions: Sequence[int], rows: int) -> list[pl.Series]:
         with _damage_refused():
-            columns = frame.select(pl.nth([plain[index] for index in positions])).collect()
+            columns = frame.select(pl.nth([plain[index] for index in positions])).head(rows).collect()
             return [_as_text(column.alias("cells")) for column in columns]
 
     return Sheet([names[index] for index in plain], np.arange(1, rows + 1), read)

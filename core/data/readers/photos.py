@@ -20,21 +20,20 @@ from core.data.labels import natural_order
 from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES, MAX_NAME_LENGTH
 from core.data.quoting import counted, listed, quoted, storable
 from core.data.readers import roles
-from core.data.readers.delimited import encoding_of, read_delimited
+from core.data.readers.delimited import read_delimited
 from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.folders import read_folders
 from core.data.readers.listing import Listing, read_listing
 from core.data.readers.picture import SMALL_SIDE, SUFFIXES, Picture, Unreadable, read_picture
 from core.data.readers.sheet import Sheet
 from core.data.readers.spool import Spool
-from core.data.readers.zips import DAMAGE, open_zip
+from core.data.readers.zips import DAMAGE, name_encoding, open_zip
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions, class_key
 
 Members = dict[str, zipfile.ZipInfo]
 
-_UTF8_NAME = 0x800
 _TABLES = (".csv", ".tsv")
 _MAX_TABLES = 20
 _MAX_THREADS = 4
@@ -49,7 +48,7 @@ class _Decoded:
 
 
 def read_photos(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor) -> Dataset:
-    with open_zip(path) as archive:
+    with open_zip(path, encoding=name_encoding(path)) as archive:
         images, tables = _sorted_out(_members(archive, monitor), monitor)
         # Before the slow part, so that a fault in a label file is reported at once.
         listing = read_listing(_sheets(archive, tables, options, monitor), list(images), options, monitor)
@@ -69,15 +68,10 @@ def read_photos(path: Path, options: ImportOptions, scratch: Path, monitor: Moni
 def _members(archive: zipfile.ZipFile, monitor: Monitor) -> Members:
     """The user's own files by path, in natural order, which does not depend on the program that zipped them."""
     files = [member for member in archive.infolist() if not member.filename.endswith(("/", "\\"))]
-    # Windows and macOS write names in their own encoding without saying so; `zipfile` takes them for cp437.
-    raw = {each: each.filename.encode("cp437", "replace") for each in files if not each.flag_bits & _UTF8_NAME}
-    encoding = encoding_of(b"\n".join(name for name in raw.values() if not name.isascii())) or "cp437"
     members: Members = {}
     repeated = []
     for member in files:
-        intact = member in raw and raw[member].decode("cp437") == member.filename
-        name = raw[member].decode(encoding, "replace") if intact else member.filename
-        parts = unicodedata.normalize("NFC", storable(name)).replace("\\", "/").split("/")
+        parts = unicodedata.normalize("NFC", storable(member.filename)).replace("\\", "/").split("/")
         parts = [part for part in parts if part not in ("", ".", "..")]
         if any(part.startswith(".") or part.lower() in ("__macosx", "thumbs.db", "desktop.ini") for part in parts):
             continue

@@ -21,22 +21,21 @@ class Sheet:
     """Distinct and not blank."""
     lines: Ints
     """[rows] where each row is in the user's file, counting from 1 as a spreadsheet does."""
-    read: Callable[[Sequence[int]], list[pl.Series]]
-    """The columns at these positions, as text. A blank cell is null or white space."""
+    read: Callable[[Sequence[int], int], list[pl.Series]]
+    """The columns at these positions, down to that many rows, as text. A blank cell is null or white space."""
     decimal_comma: bool = False
     """Whether 1,234 is a little over one."""
-    has_header: bool = True
 
     def column(self, name: str) -> pl.Series:
         return next(self.columns([name]))
 
-    def columns(self, names: Sequence[str]) -> Iterator[pl.Series]:
-        """Named columns, read a few at a time to bound memory."""
+    def columns(self, names: Sequence[str], rows: int = MAX_ROWS) -> Iterator[pl.Series]:
+        """The first `rows` of named columns, read a few columns at a time to bound memory."""
         position = {name: index for index, name in enumerate(self.names)}
-        step = max(1, _CELLS_AT_ONCE // len(self.lines))
+        step = max(1, _CELLS_AT_ONCE // min(rows, len(self.lines)))
         for start in range(0, len(names), step):
-            some = names[start : start + step]
-            yield from map(pl.Series.alias, self.read([position[name] for name in some]), some)
+            part = names[start : start + step]
+            yield from map(pl.Series.alias, self.read([position[name] for name in part], rows), part)
 
     def rows(self, which: Mask | pl.Series) -> str:
         """For a message: "rows 2, 5"."""

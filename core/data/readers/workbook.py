@@ -1,26 +1,34 @@
 """Excel workbooks."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from core.data.limits import MAX_CELLS, MAX_WORKBOOK_BYTES
 from core.data.quoting import listed, quoted, shortened
-from core.data.readers.grid import Record, sheet_of
+from core.data.readers.grid import sheet_of
+from core.data.readers.rows import Rows
 from core.data.readers.sheet import Sheet, check_size
 from core.data.readers.zips import DAMAGE, open_zip
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
+WORKBOOK = "xl/workbook.xml"
+"""The member that makes a zip an xlsx file."""
 
-def read_workbook(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor) -> Sheet:
+
+def read_workbook(
+    file: IO[bytes], options: ImportOptions, monitor: Monitor, scratch: Path | None = None, expect_header: bool = True
+) -> Sheet:
     try:
-        _check_extents(path)
-        book = fastexcel.read_excel(path.read_bytes())
+        _check_extents(file)
+        file.seek(0)
+        book = fastexcel.read_excel(file.read())
         name = _choose(book, options.sheet)
         text = _cells(book, name)
     except (fastexcel.FastExcelError, *DAMAGE) as error:
@@ -29,17 +37,18 @@ def read_workbook(path: Path, options: ImportOptions, scratch: Path, monitor: Mo
         ) from error
     if others := [other for other in book.sheet_names if other != name]:
         monitor.note(f"Read the sheet {quoted(name)}. The option sheet chooses another: {listed(others)}.")
-    return sheet_of(_records(text, monitor), options, monitor, scratch)
+    rows = Rows(np.arange(1, text.height + 1), np.full(text.height, text.width), text)
+    return sheet_of([rows], options, monitor, scratch, expect_header)
 
 
-def _check_extents(path: Path) -> None:
+def _check_extents(file: IO[bytes]) -> None:
     """A sheet is loaded as one dense block, so a stray cell in a far corner would exhaust the memory."""
-    with open_zip(path, MAX_WORKBOOK_BYTES) as archive:
+    with open_zip(file, MAX_WORKBOOK_BYTES) as archive:
         for name in archive.namelist():
             if not name.startswith("xl/worksheets/"):
                 continue
-            with archive.open(name) as file:
-                extent = re.search(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"', file.read(4096))
+            with archive.open(name) as sheet:
+                extent = re.search(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"', sheet.read(4096))
             if extent:
                 columns = sum((letter - ord("@")) * 26**place for place, letter in enumerate(extent[1][::-1]))
                 if columns * int(extent[2]) > MAX_CELLS:
@@ -66,7 +75,7 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | None) -> str:
 
 
 def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    """Every cell as text."""
+    """As in `Rows.cells`."""
     sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
     check_size(sheet.height, sheet.width)
     shown = sheet.to_polars()
@@ -75,13 +84,6 @@ def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
     def unrounded(text: pl.Series, number: pl.Series) -> pl.Series:
         # As text, a number comes with nine decimals at most.
         rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False) & number.is_finite()
-        return number.cast(pl.String).zip_with(rounded, text).fill_null("")
+        return number.cast(pl.String).zip_with(rounded, text).fill_null("").str.replace_all("\0", "\ufffd")
 
-    return pl.DataFrame(list(map(unrounded, shown, exact)))
-
-
-def _records(cells: pl.DataFrame, monitor: Monitor) -> Iterator[Record]:
-    for number, row in enumerate(cells.iter_rows(), 1):
-        if number % 4096 == 0:
-            monitor.progress(number / len(cells) / 2)
-        yield number, [cell.replace("\0", "\ufffd") for cell in row]
+    return pl.DataFrame({str(position): cells for position, cells in enumerate(map(unrounded, shown, exact))})

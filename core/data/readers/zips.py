@@ -4,22 +4,28 @@ import lzma
 import zipfile
 import zlib
 from pathlib import Path
+from typing import IO
+
+import chardet
 
 from core.data.limits import GIB, MAX_UNPACKED_BYTES
 from core.data.quoting import shortened
 from core.errors import BadData
 
+SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 # What `zipfile` and its decompressors raise for damaged bytes.
 DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 
 _ENCRYPTED = 0x1
 _DEFLATE64 = 9
+_UTF8_NAME = 0x800
+_NAME_ENCODINGS = ("ascii", "utf-8", "cp437", "cp949")
 
 
-def open_zip(path: Path, limit: int = MAX_UNPACKED_BYTES) -> zipfile.ZipFile:
+def open_zip(file: Path | IO[bytes], limit: int = MAX_UNPACKED_BYTES, encoding: str | None = None) -> zipfile.ZipFile:
     """A member never yields more than its declared size, so the declared sizes can be held to `limit`."""
     try:
-        archive = zipfile.ZipFile(path)
+        archive = zipfile.ZipFile(file, metadata_encoding=encoding)
     except DAMAGE as error:
         raise BadData(f"The file is cut short or damaged ({shortened(error)}). Save and upload it again.") from error
     members = archive.infolist()
@@ -35,6 +41,15 @@ def open_zip(path: Path, limit: int = MAX_UNPACKED_BYTES) -> zipfile.ZipFile:
     raise BadData(f"The file {problem}.")
 
 
-def member_names(path: Path) -> list[str]:
-    with open_zip(path) as archive:
+def member_names(file: Path | IO[bytes]) -> list[str]:
+    with open_zip(file) as archive:
         return archive.namelist()
+
+
+def name_encoding(path: Path) -> str | None:
+    """Windows and macOS write names in their own encoding without saying so; `zipfile` takes them for cp437."""
+    with open_zip(path) as archive:
+        unmarked = (member for member in archive.infolist() if not member.flag_bits & _UTF8_NAME)
+        names = "".join(f"{member.orig_filename}\n" for member in unmarked).encode("cp437")
+    found = chardet.detect(names, max_bytes=len(names) + 1, include_encodings=_NAME_ENCODINGS, no_match_encoding=None)
+    return found["encoding"]

@@ -1,4 +1,5 @@
 import io
+import zipfile
 
 import numpy as np
 import pytest
@@ -64,6 +65,15 @@ def test_folders_give_classes_and_the_test_part(upload, expected):
 def test_a_label_file_names_images_with_or_without_folder_and_extension(upload, listing):
     dataset, _ = upload(images("set/img/a.png", "set/img/b.png", "set/img/c.png") | {"set/labels.csv": listing})
     assert dataset.labels.names(EVERY) == ["cat", "dog", None]
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("고양이", "utf-8"), ("강아지와 고양이", "cp949"), ("Käse", "cp437")])
+def test_names_that_a_zip_does_not_mark_as_utf8_are_still_read(upload, name, encoding):
+    stand_in, file = "x" * len(name.encode(encoding)), io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for member in images(f"{stand_in}/1.png", "other/2.png").items():
+            archive.writestr(*member)
+    assert name in upload(file.getvalue().replace(stand_in.encode(), name.encode(encoding)))[0].labels.classes
 
 
 def test_duplicates_are_reported_and_join_the_users_groups(upload):

@@ -1,4 +1,5 @@
 import io
+import zipfile
 from datetime import date
 
 import numpy as np
@@ -10,7 +11,8 @@ from sklearn.datasets import load_wine
 
 from core.data.dataset import Dataset
 from core.data.folder import Folder
-from core.data.readers import delimited, sheet
+from core.data.readers import delimited, sheet, splitting
+from core.data.readers.labels import read_label_file
 from core.errors import BadData
 
 X, Y = load_wine(return_X_y=True)
@@ -74,8 +76,10 @@ FORMS = {
 }
 
 
+@pytest.mark.parametrize("block", [4_000, 2**23])
 @pytest.mark.parametrize("form", FORMS)
-def test_every_saved_form_gives_the_same_table(upload, form):
+def test_every_saved_form_gives_the_same_table(upload, monkeypatch, form, block):
+    monkeypatch.setattr(splitting, "_BLOCK_CHARACTERS", block)
     dataset, _ = upload(FORMS[form])
     assert dataset.inputs.layout.columns == dict.fromkeys(HEADER[:-1], "number")
     assert np.array_equal(dataset.inputs.values, X)
@@ -105,13 +109,13 @@ def test_labels_and_ids_stay_as_typed(upload, encoding):
     assert dataset.labels.names(EVERY) == dataset.ids.texts() == names
 
 
-@pytest.mark.parametrize(("names", "encoding"), [(("개", "고양이"), "cp949"), (("Rosé", "Weiß"), "cp1252")])
+@pytest.mark.parametrize(("names", "encoding"), [(("강아지", "고양이"), "cp949"), (("Rosé", "Weiß"), "cp1252")])
 def test_a_few_repeated_words_show_the_windows_encoding(upload, names, encoding):
     dataset, _ = upload(text([["*", "^x$", "label"], *(["1", "2", name] for name in names * 30)]).encode(encoding))
     assert dataset.labels.classes == names
 
 
-@pytest.mark.parametrize("sample", [40, 41, 42])
+@pytest.mark.parametrize("sample", [9, 40, 41, 42])
 def test_utf8_is_recognised_wherever_the_sample_ends(upload, monkeypatch, sample):
     monkeypatch.setattr(delimited, "_SAMPLE_BYTES", sample)
     assert upload("x,label\n" + "1,고양이\n" * 9)[0].labels.classes == ("고양이",)
@@ -164,6 +168,14 @@ def test_a_workbook_keeps_small_numbers_and_typed_codes(upload):
     dataset, _ = upload(book, sheet="two")
     assert dataset.inputs.values[:, 0].tolist() == [1.25e-12, 2]
     assert dataset.labels.names(EVERY) == ["007", "1"]
+
+
+def test_labels_can_be_filled_in_in_a_workbook():
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for member in workbook(Sheet=[["id", "audit", "label"], [7, "true", 1], ["007", "", "cat"], [8]]).items():
+            archive.writestr(*member)
+    assert read_label_file(file.getvalue()) == {"7": "1", "007": "cat", "8": None}
 
 
 def test_rows_of_a_group_share_its_number(upload):
