@@ -1,6 +1,9 @@
 """Failures that are the user's to fix. They carry a code, and trying again would not help."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from core.data.quoting import quoted
 
 
 class Failure(Exception):
@@ -39,7 +42,7 @@ class BadSpec(Failure):
         self.field, self.reason = field, reason
 
 
-def some(names: Sequence[str], most: int = 5) -> str:
-    """A short list for a message."""
-    listed = ", ".join(f"'{name}'" for name in names[:most])
-    return listed if len(names) <= most else f"{listed} and {len(names) - most} more"
+def some(names: Sequence[Any], most: int = 5, *, show: Callable[[Any], str] = quoted) -> str:
+    """For a message: the first few, and how many more there are."""
+    shown = ", ".join(map(show, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

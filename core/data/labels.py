@@ -12,8 +12,8 @@ import numpy as np
 
 from core.arrays import Ints, Mask
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
-from core.data.quoting import listed, quoted, storable
-from core.errors import BadData
+from core.data.quoting import quoted, storable
+from core.errors import BadData, some
 from core.specs.dataset import Census, class_key
 
 UNLABELLED = -1
@@ -78,10 +78,10 @@ class Labels:
         """The new name of each class. All renames happen at once, so two classes can swap names."""
         known = set(map(class_key, self.classes))
         if unknown := [old for old in rename if class_key(old) not in known]:
-            present = f"The classes are {listed(self.classes)}." if known else "Nothing is labelled yet."
-            raise BadData(f"There is no class {listed(unknown)} to rename. {present}")
+            present = f"The classes are {some(self.classes)}." if known else "Nothing is labelled yet."
+            raise BadData(f"There is no class {some(unknown)} to rename. {present}")
         if blank := [old for old, new in rename.items() if not new.strip()]:
-            raise BadData(f"The new name for {listed(blank)} is blank. To remove a label, set it to null.")
+            raise BadData(f"The new name for {some(blank)} is blank. To remove a label, set it to null.")
         new = {class_key(old): name for old, name in rename.items()}
         untouched = [name for name in self.classes if class_key(name) not in new]
         spelling = class_names(Counter(new.values()), untouched)

@@ -1,11 +1,8 @@
 """Users' text in notes and messages: short, and fit for any database."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Any
 
 _LONGEST = 100
-_MOST = 10
 
 
 def storable(text: str) -> str:
@@ -20,12 +17,6 @@ def shortened(text: object) -> str:
 
 def quoted(text: object) -> str:
     return f"'{shortened(text)}'"
-
-
-def listed(items: Sequence[Any], show: Callable[[Any], str] = quoted) -> str:
-    """The first few items, and how many more there are."""
-    shown = ", ".join(map(show, items[:_MOST]))
-    return shown if len(items) <= _MOST else f"{shown} and {len(items) - _MOST:,} more"
 
 
 def counted(count: int, noun: str) -> str:

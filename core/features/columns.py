@@ -9,8 +9,8 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.inputs import Column, Table
-from core.data.quoting import listed, quoted
-from core.errors import BadData
+from core.data.quoting import quoted
+from core.errors import BadData, some
 from core.specs.base import Record
 
 # Rarer categories than these read like unseen ones: all zeros.
@@ -70,7 +70,7 @@ def encode_columns(codings: list[ColumnCoding], table: Table, rows: Ints) -> Flo
     position = _by_name([column.name for column in table.columns])
     if absent := [coding.column.name for coding in codings if position(coding.column.name) < 0]:
         raise BadData(
-            f"The model needs columns that this data lacks: {listed(absent)}. Give them those names in the "
+            f"The model needs columns that this data lacks: {some(absent, 20)}. Give them those names in the "
             "header, and do not ignore them or use them as labels, ids or groups."
         )
     features = np.zeros((len(rows), sum(coding.width for coding in codings)), np.float32)
@@ -157,7 +157,7 @@ def _swapped(days: float) -> int:
 
 
 def _mismatch(trained: Column, found: str) -> BadData:
-    example = f", such as {listed(trained.categories[:3])}" if trained.categories else ""
+    example = f", such as {some(trained.categories[:3])}" if trained.categories else ""
     return BadData(
         f"The model learnt the column {quoted(trained.name)} as {_HOLDS[trained.kind]}{example}, and here it holds "
         f"{found}. Write its cells as they were in training, or leave them blank."

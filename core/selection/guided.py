@@ -6,7 +6,7 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.context import Context
-from core.errors import BadSpec
+from core.errors import BadSpec, some
 from core.selection.policies import Pool, choose
 from core.specs.dataset import class_key
 
@@ -28,10 +28,9 @@ class Beliefs:
     def of_class(self, name: str) -> Floats:
         keys = [class_key(each) for each in self.classes]
         if class_key(name) not in keys:
-            known = ", ".join(map(repr, self.classes[:20]))
             raise BadSpec(
                 "rare_class",
-                f"the run's model has no class '{name}'; name one it has ({known}), "
+                f"the run's model has no class '{name}'; name one it has ({some(self.classes, 20)}), "
                 "or label an item of that class and train again",
             )
         return self.scores[:, keys.index(class_key(name))]

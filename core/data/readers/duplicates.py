@@ -10,7 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from core.data.dataset import Dataset
 from core.data.labels import UNLABELLED
-from core.data.quoting import counted, listed, quoted
+from core.data.quoting import counted, quoted
+from core.errors import some
 from core.monitor import Monitor
 
 
@@ -39,12 +40,12 @@ def _report(dataset: Dataset, pairs: list[tuple[int, int]], monitor: Monitor) ->
     y, in_test = dataset.labels.y, dataset.in_test
     monitor.note(
         f"Found {counted(len(pairs), 'exact duplicate')}, which will stay on the same side of a split as the "
-        f"original: {listed(pairs, show)}."
+        f"original: {some(pairs, show=show)}."
     )
     if clashes := [(a, b) for a, b in pairs if y[a] != y[b] and UNLABELLED not in (y[a], y[b])]:
-        monitor.note(f"Some duplicates have different labels: {listed(clashes, show)}.")
+        monitor.note(f"Some duplicates have different labels: {some(clashes, show=show)}.")
     if leaks := [(a, b) for a, b in pairs if in_test[a] != in_test[b]]:
         monitor.note(
             "Some duplicates are in both the dataset's own training and test parts, which flatters the accuracy "
-            f"on that split: {listed(leaks, show)}."
+            f"on that split: {some(leaks, show=show)}."
         )

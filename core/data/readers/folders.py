@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from core.data.quoting import listed
+from core.errors import some
 from core.monitor import Monitor
 
 _TRAIN = {"train", "training"}
@@ -81,7 +81,7 @@ def _split_depth(distinct: set[Folders]) -> int | None:
 def _test_names(parts: set[str], monitor: Monitor) -> set[str]:
     test = (parts & _TEST or parts & _VALIDATION) if len(parts) > 1 else set()
     if test:
-        monitor.note(f"The dataset's own test part is in {listed(sorted(test))}; all other images are for training.")
+        monitor.note(f"The dataset's own test part is in {some(sorted(test))}; all other images are for training.")
     return test
 
 
@@ -93,5 +93,5 @@ def _classes(inner: dict[Folders, Folders], monitor: Monitor) -> dict[Folders, s
             break
         inner = deeper
     if nested := sorted("/".join(each) for each, names in inner.items() if names[1:]):
-        monitor.note(f"Folders inside a class's folder belong to that class: {listed(nested)}.")
+        monitor.note(f"Folders inside a class's folder belong to that class: {some(nested)}.")
     return {each: names[0] for each, names in inner.items()}

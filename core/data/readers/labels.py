@@ -2,13 +2,13 @@
 
 import io
 
-from core.data.quoting import listed, quoted
+from core.data.quoting import quoted
 from core.data.readers import roles
 from core.data.readers.delimited import read_delimited
 from core.data.readers.sheet import Sheet
 from core.data.readers.workbook import WORKBOOK, read_workbook
 from core.data.readers.zips import SIGNATURES, member_names
-from core.errors import BadData
+from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions, class_key
 
@@ -29,7 +29,7 @@ def read_label_file(data: bytes) -> dict[str, str | None]:
     if label is None and pair and not roles.named(sheet, _NOT_LABELS):
         label = next(name for name in sheet.names if name != others[0])
     if label is None or not others:
-        raise BadData(f"A label file needs the columns id and label, and this one has {listed(sheet.names)}.")
+        raise BadData(f"A label file needs the columns id and label, and this one has {some(sheet.names, 20)}.")
     ids, labels = map(roles.typed, sheet.columns([others[0], label]))
     if (nameless := ids.is_null() & labels.is_not_null()).any():
         raise BadData(f"There is a label with no id in {sheet.rows(nameless)}. Fill in the id, or remove the row.")

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from core.data.quoting import listed, quoted
+from core.data.quoting import quoted
 from core.data.readers import roles
 from core.data.readers.folders import read_folders
 from core.data.readers.sheet import Sheet
-from core.errors import BadData
+from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions, class_key
 
@@ -92,14 +92,14 @@ def read_listing(
                 "the images' file names. Add one, or leave the option out."
             )
     if used:
-        monitor.note(f"Labels come from {listed(used, str)}.")
+        monitor.note(f"Labels come from {some(used, show=str)}.")
     if unused:
         monitor.note(
-            f"Not used: {listed(unused)}. A label file needs a column of the images' file names, and one that is "
+            f"Not used: {some(unused)}. A label file needs a column of the images' file names, and one that is "
             "named label, class or target, or by label_column."
         )
     if absent:
-        monitor.note(f"Listed, but not among the images: {listed(absent)}.")
+        monitor.note(f"Listed, but not among the images: {some(absent)}.")
     return listing
 
 
@@ -137,7 +137,7 @@ def _other_columns(sheet: Sheet, files: str, options: ImportOptions, may_guess: 
 def _one_image(index: _Index, cell: str, table: str) -> str | None:
     found = index.find(cell, table)
     if len(found) > 1:
-        raise BadData(f"{quoted(table)} lists {quoted(cell)}, which fits {listed(found)}. Write the whole path.")
+        raise BadData(f"{quoted(table)} lists {quoted(cell)}, which fits {some(found)}. Write the whole path.")
     return found[0] if found else None
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from core.data.quoting import listed, shortened
+from core.data.quoting import shortened
 from core.data.readers.sheet import Sheet, check_size, column_names
-from core.errors import BadData
+from core.errors import BadData, some
 from core.monitor import Monitor
 
 
@@ -24,7 +24,7 @@ def read_parquet(path: Path, monitor: Monitor) -> Sheet:
         raise BadData("The Parquet file has no rows, or no column of numbers, text or dates. Save it with some.")
     names = column_names(schema.names(), monitor)
     if skipped := [names[index] for index in sorted(set(range(len(names))).difference(plain))]:
-        monitor.note(f"Skipped, as they hold lists, records or bytes: {listed(skipped)}.")
+        monitor.note(f"Skipped, as they hold lists, records or bytes: {some(skipped)}.")
 
     def read(positions: Sequence[int], rows: int) -> list[pl.Series]:
         with _damage_refused():

@@ -18,7 +18,7 @@ from core.data.dataset import Dataset
 from core.data.inputs import Canvas, Packed, Photos, Pixels
 from core.data.labels import natural_order
 from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES, MAX_NAME_LENGTH
-from core.data.quoting import counted, listed, quoted, storable
+from core.data.quoting import counted, quoted, storable
 from core.data.readers import roles
 from core.data.readers.delimited import read_delimited
 from core.data.readers.duplicates import with_copies_grouped
@@ -28,7 +28,7 @@ from core.data.readers.picture import SMALL_SIDE, SUFFIXES, Picture, Unreadable,
 from core.data.readers.sheet import Sheet
 from core.data.readers.spool import Spool
 from core.data.readers.zips import DAMAGE, name_encoding, open_zip
-from core.errors import BadData
+from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions, class_key
 
@@ -82,7 +82,7 @@ def _members(archive: zipfile.ZipFile, monitor: Monitor) -> Members:
             repeated.append(path)
         members[path] = member
     if repeated:
-        monitor.note(f"The zip holds several files at the same path, and the last is used: {listed(repeated)}.")
+        monitor.note(f"The zip holds several files at the same path, and the last is used: {some(repeated)}.")
     return {path: members[path] for path in sorted(members, key=natural_order)}
 
 
@@ -101,7 +101,7 @@ def _sorted_out(members: Members, monitor: Monitor) -> tuple[Members, Members]:
         else:
             others.append(path)
     if not images:
-        held = f"only {listed(list(members))}" if members else "nothing"
+        held = f"only {some(list(members))}" if members else "nothing"
         raise BadData(
             f"The zip holds no images, but {held}. Zip JPEG, PNG, TIFF, BMP, GIF or WebP files, "
             "or upload a table by itself, as CSV, xlsx or Parquet."
@@ -109,7 +109,7 @@ def _sorted_out(members: Members, monitor: Monitor) -> tuple[Members, Members]:
     if len(images) > MAX_IMAGES:
         raise BadData(f"The zip holds {len(images):,} images, and the limit is {MAX_IMAGES:,}. Split it.")
     if others:
-        monitor.note(f"Skipped {counted(len(others), 'file')} of other kinds: {listed(others)}.")
+        monitor.note(f"Skipped {counted(len(others), 'file')} of other kinds: {some(others)}.")
     return images, tables
 
 
@@ -163,7 +163,7 @@ def _decode(archive: zipfile.ZipFile, members: Members, scratch: Path, monitor: 
         fingerprints.append(picture.fingerprint)
         sizes.add(picture.size)
         grey &= picture.grey
-    reports = [f"Skipped {counted(len(which), 'file')} as {why}: {listed(which)}." for why, which in skipped.items()]
+    reports = [f"Skipped {counted(len(which), 'file')} as {why}: {some(which, 20)}." for why, which in skipped.items()]
     if not paths:
         raise BadData(f"No image in the zip can be read. {' '.join(reports)} Check the files, and zip them again.")
     for report in reports:

@@ -10,9 +10,9 @@ import polars as pl
 from core.arrays import Ints
 from core.data.labels import UNLABELLED, Labels, class_names
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
-from core.data.quoting import listed, quoted
+from core.data.quoting import quoted
 from core.data.readers.sheet import Sheet, tidy_name
-from core.errors import BadData
+from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
@@ -45,7 +45,7 @@ def find_column(sheet: Sheet, option: str, given: str) -> str:
     if re.fullmatch("-?[1-9][0-9]{0,5}", name) and abs(position := int(name)) <= len(sheet.names):
         return sheet.names[position - 1 if position > 0 else position]
     raise BadData(
-        f"{option} is {quoted(given)}, and there is no such column. Give one of {listed(sheet.names)}, "
+        f"{option} is {quoted(given)}, and there is no such column. Give one of {some(sheet.names, 20)}, "
         "or a position: 1 is the first column and -1 the last."
     )
 
@@ -65,7 +65,7 @@ def labels_of(cells: pl.Series, monitor: Monitor) -> Labels:
     for name in sorted(spelling):
         variants[spelling[name]].append(name)
     if merged := [name for name, spellings in variants.items() if len(spellings) > 1]:
-        shown = listed(merged, lambda name: f"{quoted(name)} (from {listed(variants[name][:4])})")
+        shown = some(merged, show=lambda name: f"{quoted(name)} (from {some(variants[name][:4])})")
         monitor.note(f"Names that differ only by case or outer spaces are one class: {shown}.")
     codes = cells.cast(pl.Enum(list(spelling))).to_physical().cast(pl.Int32).fill_null(UNLABELLED)
     return Labels.of(list(spelling.values()), codes.to_numpy())

@@ -8,8 +8,8 @@ import polars as pl
 
 from core.arrays import Ints, Mask
 from core.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_NAME_LENGTH, MAX_ROWS
-from core.data.quoting import listed, quoted, storable
-from core.errors import BadData
+from core.data.quoting import storable
+from core.errors import BadData, some
 from core.monitor import Monitor
 
 _CELLS_AT_ONCE = 4_000_000
@@ -43,7 +43,7 @@ class Sheet:
 
 
 def row_numbers(lines: Sequence[int]) -> str:
-    return f"{'row' if len(lines) == 1 else 'rows'} {listed(lines, str)}"
+    return f"{'row' if len(lines) == 1 else 'rows'} {some(lines, show=str)}"
 
 
 def tidy_name(text: str) -> str:
@@ -64,7 +64,7 @@ def column_names(header: Sequence[str], monitor: Monitor) -> list[str]:
             repeats.append(name)
         names[name] = None
     if repeats:
-        monitor.note(f"Columns that repeat an earlier name are called {listed(repeats, quoted)}.")
+        monitor.note(f"Columns that repeat an earlier name are called {some(repeats)}.")
     return list(names)
 
 

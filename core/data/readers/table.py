@@ -9,12 +9,12 @@ import polars as pl
 from core.arrays import Mask
 from core.data.dataset import Dataset
 from core.data.inputs import Column, Packed, Table
-from core.data.quoting import counted, listed, quoted
+from core.data.quoting import counted, quoted
 from core.data.readers import roles
 from core.data.readers.kinds import read_column
 from core.data.readers.sheet import Sheet
 from core.data.readers.spool import Spool
-from core.errors import BadData
+from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
@@ -62,7 +62,7 @@ def _label_cells(sheet: Sheet, candidates: list[str], monitor: Monitor) -> pl.Se
     label, *others = candidates
     monitor.note(f"Labels come from the column {quoted(label)}.")
     if others:
-        monitor.note(f"Not used, as they may hold labels too: {listed(others)}. Name a label_column to settle it.")
+        monitor.note(f"Not used, as they may hold labels too: {some(others)}. Name a label_column to settle it.")
     return sheet.column(label)
 
 
@@ -99,12 +99,12 @@ def _features(sheet: Sheet, names: list[str], scratch: Path, monitor: Monitor) -
             if len(strays) <= _MAX_COLUMN_NOTES:
                 monitor.note(_about_strays(sheet, cells, reading.column, reading.unread))
     if more := strays[_MAX_COLUMN_NOTES:]:
-        monitor.note(f"There are words among the numbers or dates of {listed(more)} too.")
+        monitor.note(f"There are words among the numbers or dates of {some(more)} too.")
     for reason, which in set_aside.items():
-        monitor.note(_SET_ASIDE[reason].format(listed(which)))
+        monitor.note(_SET_ASIDE[reason].format(some(which, 20)))
     if not columns or (len(sheet.names) == 1 and set_aside):
         raise BadData(
-            f"None of the columns ({listed(sheet.names)}) can be a feature. A table needs numbers, dates or "
+            f"None of the columns ({some(sheet.names, 20)}) can be a feature. A table needs numbers, dates or "
             "categories beside its labels and ids, separated by commas, semicolons or tabs."
         )
     # Column by column, which is also how features are fitted and encoded.

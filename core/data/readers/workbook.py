@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from core.data.limits import MAX_CELLS, MAX_WORKBOOK_BYTES
-from core.data.quoting import listed, quoted, shortened
+from core.data.quoting import quoted, shortened
 from core.data.readers.grid import sheet_of
 from core.data.readers.rows import Rows
 from core.data.readers.sheet import Sheet, check_size
 from core.data.readers.zips import DAMAGE, open_zip
-from core.errors import BadData
+from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
@@ -36,7 +36,7 @@ def read_workbook(
             f"The workbook is cut short or damaged ({shortened(error)}). Save and upload it again."
         ) from error
     if others := [other for other in book.sheet_names if other != name]:
-        monitor.note(f"Read the sheet {quoted(name)}. The option sheet chooses another: {listed(others)}.")
+        monitor.note(f"Read the sheet {quoted(name)}. The option sheet chooses another: {some(others)}.")
     rows = Rows(np.arange(1, text.height + 1), np.full(text.height, text.width), text)
     return sheet_of([rows], options, monitor, scratch, expect_header)
 
@@ -64,14 +64,14 @@ def _choose(book: fastexcel.ExcelReader, wanted: str | None) -> str:
     if wanted:
         if matches := [name for name in names if name.strip().casefold() == wanted.strip().casefold()]:
             return matches[0]
-        raise BadData(f"The workbook has no sheet {quoted(wanted)}. Its sheets are {listed(names)}.")
+        raise BadData(f"The workbook has no sheet {quoted(wanted)}. Its sheets are {some(names)}.")
     if len(names) == 1:
         return names[0]
     for name in names:
         sheet = book.load_sheet(name, header_row=None, dtypes="string")
         if sheet.visible == "visible" and sheet.width > 1 and sheet.height > 1:
             return name
-    raise BadData(f"No visible sheet holds a table. Name one of {listed(names)} with the option sheet.")
+    raise BadData(f"No visible sheet holds a table. Name one of {some(names)} with the option sheet.")
 
 
 def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
