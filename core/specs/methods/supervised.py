@@ -12,12 +12,21 @@ class SupervisedSpec(NeuralSpec):
     """Learns from the labelled rows alone."""
 
     method: Literal["supervised"] = "supervised"
-    model: Literal["logistic", "mlp"] = "logistic"
-    """L2 logistic regression, or M2's classifier: a network with one hidden layer."""
+    model: Literal["logistic", "mlp", "smallnet"] = "logistic"
+    """L2 logistic regression; M2's classifier, a network with one hidden layer; or a small convolutional network."""
 
     @property
     def neural(self) -> bool:
         return self.model != "logistic"
+
+    def resolved(self, data: Summary) -> Self:
+        if self.model != "smallnet" or self.features == "pixels":
+            return super().resolved(data)
+        if data.layout.image is None:
+            raise BadSpec("model", "'smallnet' needs images, and this dataset is a table; use 'logistic' or 'mlp'")
+        if self.features != "auto":
+            raise BadSpec("features", f"model 'smallnet' takes 'pixels'; drop this, or use 'mlp' on '{self.features}'")
+        return self.replace(features="pixels").resolved(data)
 
     def method_defaults(self, data: Summary, pool_rows: int) -> Self:
         if not self.neural:
@@ -28,7 +37,12 @@ class SupervisedSpec(NeuralSpec):
         self.require_pixels("equalize", "warp")
         pixels, batch_size = self.features == "pixels", self.batch_size or 128
         rows = self.labelled_rows(data, pool_rows)
-        return self.with_defaults(
+        spec = self
+        if self.model == "smallnet":
+            spec = self.with_defaults(
+                epochs=max(8, epochs_for(1000, rows, batch_size)), learning_rate=2e-3, equalize=0.0, warp=0.5
+            )
+        return spec.with_defaults(
             epochs=max(20, epochs_for(1500 if pixels else 500, rows, batch_size)),
             batch_size=batch_size,
             learning_rate=3e-3,
