@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,11 +18,19 @@ class Predictions:
     """[rows, classes]"""
     roles: Ints
     """[rows] index into ROLES."""
+    clusters: Ints | None = None
+    """[rows] cluster id, or -1 for an unlabelled row. Only a run has this and `repeats`, and older files lack both."""
+    repeats: Ints | None = None
+    """[rows] how often the row is in the training pool: 0 on the test side, and over 1 only in a bootstrap."""
 
     def save(self, path: Path) -> None:
-        np.savez(path, classes=np.array(self.classes, str), scores=self.scores, roles=self.roles.astype(np.int8))
+        split = {"clusters": self.clusters, "repeats": self.repeats}
+        known: dict[str, Any] = {name: array.astype(np.int32) for name, array in split.items() if array is not None}
+        classes, roles = np.array(self.classes, str), self.roles.astype(np.int8)
+        np.savez(path, classes=classes, scores=self.scores, roles=roles, **known)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path, allow_pickle=False) as stored:
-            return cls(tuple(stored["classes"].tolist()), stored["scores"], stored["roles"])
+            classes = tuple(stored["classes"].tolist())
+            return cls(classes, stored["scores"], stored["roles"], stored.get("clusters"), stored.get("repeats"))
