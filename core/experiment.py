@@ -7,13 +7,16 @@ from core.context import Context
 from core.data.predictions import Predictions
 from core.domain import Domain
 from core.environment import describe
+from core.exhibits.gather import gather
+from core.exhibits.methods import Fitted
 from core.features.encoder import Encoder
 from core.methods import Problem, Weights
 from core.model import Model
+from core.specs.exhibits import Exhibits
 from core.specs.methods import MethodSpec
 from core.specs.plan import Slot
 from core.specs.results import RunReport, Seconds
-from core.validation.clusters import Clusters, find_clusters
+from core.validation.clusters import ClusterSearch
 from core.validation.split import make_split, whole
 from core.validation.transfer import Transfer
 from core.validation.trial import Controls, Trial
@@ -22,8 +25,9 @@ from core.validation.trial import Controls, Trial
 @dataclass(frozen=True)
 class Prepared:
     spec: MethodSpec
+    slot: Slot
     context: Context
-    clusters: Clusters | None
+    search: ClusterSearch
     trial: Trial
     encoder: Encoder
     problem: Problem
@@ -42,6 +46,7 @@ class Outcome:
     report: RunReport
     model_file: bytes
     predictions: Predictions
+    exhibits: Exhibits
 
 
 def run_experiment(spec: MethodSpec, slot: Slot, origin: Domain, target: Domain | None, context: Context) -> Outcome:
@@ -57,17 +62,17 @@ def prepare(spec: MethodSpec, slot: Slot, origin: Domain, target: Domain | None,
     started = perf_counter()
     context.monitor.enter("prepare")
     scored = target.with_classes_of(origin.dataset) if target else origin
-    dataset, source = scored.dataset, scored.source
-    clusters = None if slot.kind == "refit" else find_clusters(source, dataset.labels, spec.clusters, context)
-    split = make_split(dataset, clusters, spec.split, slot.seed, slot.fold) if clusters else whole(dataset)
+    search = ClusterSearch(scored.source, scored.dataset.labels, spec.clusters, context)
+    dataset, clusters = scored.dataset, search.clusters
+    split = whole(dataset) if slot.kind == "refit" else make_split(dataset, clusters, spec.split, slot.seed, slot.fold)
     if target:
         trial: Trial = Transfer.between(origin, scored, split, spec.labels, context)
     else:
         trial = Trial.of(origin, split, spec.labels, context)
-    trial.check(context.monitor)
+    trial.check(clusters, context.monitor)
     encoder = trial.encoder(spec.features)
     problem = trial.problem(encoder, spec.labels, context)
-    return Prepared(spec, context, clusters, trial, encoder, problem, perf_counter() - started)
+    return Prepared(spec, slot, context, search, trial, encoder, problem, perf_counter() - started)
 
 
 def train(run: Prepared) -> Trained:
@@ -78,7 +83,7 @@ def train(run: Prepared) -> Trained:
 
 
 def conclude(run: Prepared, trained: Trained) -> Outcome:
-    started, trial, context = perf_counter(), run.trial, run.context
+    started, trial, clusters, context = perf_counter(), run.trial, run.search.clusters, run.context
     context.monitor.enter("evaluate")
     model_file = Model(run.spec, trial.classes, run.encoder, trained.weights).to_bytes()
     # Through the saved file, so that the figures describe the very model that a user downloads.
@@ -86,7 +91,9 @@ def conclude(run: Prepared, trained: Trained) -> Outcome:
     scores = model.predict(trial.source, context)
     answers = scores.argmax(1)
     baseline, adaptation = trial.review(run.problem, model, trained.controls, answers, context)
-    evaluation = trial.evaluate(run.clusters, answers[trial.split.test], baseline) if run.clusters else None
+    evaluation = None if run.slot.kind == "refit" else trial.evaluate(clusters, answers[trial.split.test], baseline)
+    predictions = Predictions(trial.classes, scores, trial.roles, clusters.of_row, trial.repeats)
+    exhibits = gather(run.search, Fitted(model, run.problem, trained.controls, context.device))
 
     report = RunReport(
         split_hash=trial.split.digest(),
@@ -97,4 +104,4 @@ def conclude(run: Prepared, trained: Trained) -> Outcome:
         evaluation=evaluation,
         adaptation=adaptation,
     )
-    return Outcome(report, model_file, Predictions(trial.classes, scores, trial.roles))
+    return Outcome(report, model_file, predictions, exhibits)

@@ -23,20 +23,22 @@ _OPTIONS = {
 }
 _ENOUGH_FOR_ONE_SPLIT = 1000
 _ROWS_PER_CLUSTER = 10
+# An elbow is looked for up to here.
+AUTO_DIMENSIONS, AUTO_PER_CLASS = 50, 20
 
 
 class ClusterSpec(Spec):
     """Clusters within each class. They serve splitting and reporting, and never reach a learner."""
 
     features: FeatureName = "auto"
-    per_class: int = Field(7, ge=1, le=100)
-    """Clusters in each class; a small class gets fewer."""
-    dimensions: int = Field(10, ge=1, le=1024)
-    """PCA dimensions kept before k-means."""
+    per_class: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = 7
+    """Clusters in each class; a small class gets fewer. `auto` takes the elbow of the k-means distances."""
+    dimensions: Annotated[int, Field(ge=1, le=1024)] | Literal["auto"] = 10
+    """PCA dimensions kept before k-means. `auto` takes the elbow of the explained variance."""
 
     def count(self, rows: int) -> int:
-        """Clusters for a class of this size."""
-        return max(1, min(self.per_class, rows // _ROWS_PER_CLUSTER))
+        """The most clusters that a class of this size gets."""
+        return max(1, min(AUTO_PER_CLASS if self.per_class == "auto" else self.per_class, rows // _ROWS_PER_CLUSTER))
 
     def resolved(self, layout: Layout) -> Self:
         return self.replace(features=resolve_features(self.features, layout, "clusters.features"))

@@ -19,6 +19,7 @@ from core.specs.labels import LabelSpec
 from core.specs.methods import MethodSpec
 from core.specs.methods.dann import DannSpec, source_split
 from core.specs.results import Adaptation, Counts
+from core.validation.clusters import Clusters
 from core.validation.collapse import check_classes, check_source, learnt_shares
 from core.validation.distance import proxy_a_distance, sample
 from core.validation.split import Split, make_split
@@ -49,7 +50,8 @@ class Transfer(Trial):
     def counts(self) -> Counts:
         return super().counts.model_copy(update={"labelled": len(self.teacher.visible)})
 
-    def check(self, monitor: Monitor) -> None:
+    def check(self, clusters: Clusters, monitor: Monitor) -> None:
+        """No label of the target trains, so none of its clusters is noted for that."""
         self.teacher.check_classes(monitor)
         self.check_split(monitor)
 

@@ -21,10 +21,13 @@ from core.selection.budget import reveal
 from core.specs.features import FeatureName
 from core.specs.labels import LabelSpec
 from core.specs.methods import MethodSpec
+from core.specs.methods.supervised import SupervisedSpec
 from core.specs.results import Adaptation, Counts, Evaluation
 from core.validation.clusters import Clusters
 from core.validation.split import Split, digest
 from core.validation.tally import tally_classes, tally_clusters
+
+_CLUSTERS_TO_NAME = 20
 
 Controls = dict[str, Weights]
 """Models that are trained beside a run's own, only to judge it."""
@@ -64,14 +67,24 @@ class Trial:
         return roles
 
     @property
+    def repeats(self) -> Ints:
+        return np.bincount(self.split.pool, minlength=len(self.dataset))
+
+    @cached_property
+    def _trained(self) -> Ints:
+        """The labelled rows on the training side, whether or not a budget hides their label."""
+        return np.flatnonzero(self.dataset.labels.labelled & (self.repeats > 0))
+
+    @property
     def counts(self) -> Counts:
         unlabelled = int((self.roles == ROLES.index("unlabelled")).sum())
         return Counts(labelled=len(self.visible), unlabelled=unlabelled, test=len(self.split.test))
 
-    def check(self, monitor: Monitor) -> None:
+    def check(self, clusters: Clusters, monitor: Monitor) -> None:
         """Refuse a trial that nothing can be learnt from, and note what limits this one."""
         self.check_classes(monitor)
         self.check_split(monitor)
+        self._check_clusters(clusters, monitor)
 
     def check_classes(self, monitor: Monitor) -> None:
         if len(self.known) < 2:
@@ -95,6 +108,14 @@ class Trial:
                 "of them, which flatters accuracy. Split policy 'coverage' keeps groups together."
             )
 
+    def _check_clusters(self, clusters: Clusters, monitor: Monitor) -> None:
+        unseen = np.flatnonzero((clusters.count(self._trained) == 0) & (clusters.count(self.split.test) > 0))
+        if names := [f"{id} ({self.dataset.labels.classes[clusters.class_of[id]]})" for id in unseen]:
+            monitor.note(
+                f"Clusters with test rows and no training rows: {some(names, _CLUSTERS_TO_NAME)}. "
+                "Their recall is that on a kind of input for which the model has seen no label."
+            )
+
     def encoder(self, features: FeatureName) -> Encoder:
         return Encoder.fit(features, self.source, self.split.pool)
 
@@ -116,23 +137,24 @@ class Trial:
         self, problem: Problem, model: Model, controls: Controls, answers: Ints, context: Context
     ) -> tuple[Ints, Adaptation | None]:
         """What a model's `answers` for all rows are held against: a baseline's for the test rows, and any figures."""
-        return self._baseline(problem, model.encoder, context), None
+        return self._baseline(problem, model, context), None
 
-    def _baseline(self, problem: Problem, encoder: Encoder, context: Context) -> Ints:
+    def _baseline(self, problem: Problem, model: Model, context: Context) -> Ints:
         """The labels-only baseline's answers on the test rows. Cached: a grid's cells mostly share them."""
         if len(self.split.test) == 0:
             return np.zeros(0, int)
 
         def answer() -> Ints:
-            x = encoder.encode(self.source, self.split.test, context)
-            return predict_logistic(fit_logistic(problem), x).argmax(1).astype(np.int16)
+            is_baseline = isinstance(model.spec, SupervisedSpec) and model.spec.model == "logistic"
+            x = model.encoder.encode(self.source, self.split.test, context)
+            weights = model.weights if is_baseline else fit_logistic(problem)
+            return predict_logistic(weights, x).argmax(1).astype(np.int16)
 
-        return self.source.cached(f"baseline-{encoder.features}-{self.split.digest()}-{self.labels_hash}", answer)
+        return self.source.cached(f"baseline-{problem.features}-{self.split.digest()}-{self.labels_hash}", answer)
 
     def evaluate(self, clusters: Clusters, answers: Ints, baseline: Ints) -> Evaluation:
         """`answers` and `baseline` give each test row an index into `classes`."""
-        labels, test = self.dataset.labels, self.split.test
-        trained = np.unique(self.split.pool[labels.labelled[self.split.pool]])
+        labels, trained, test = self.dataset.labels, self._trained, self.split.test
         predicted = self.known[answers]
         return Evaluation(
             classes=tally_classes(labels.classes, labels.y[trained], labels.y[test], predicted, self.known[baseline]),

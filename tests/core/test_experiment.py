@@ -14,7 +14,7 @@ from core.features import encoder
 from core.model import Model
 from core.monitor import Monitor
 from core.specs.builtin import BUILTINS
-from core.validation import clusters
+from core.validation import clusters, trial
 from tests.samples import blobs, digits, run
 
 
@@ -64,3 +64,16 @@ def test_a_model_is_json_and_safetensors_and_a_damaged_one_is_refused():
     for damaged in (b"", file[:-40], file.replace(b"classes", b"clashes")):
         with pytest.raises(BadData, match="not a whole fewlabel model"):
             Model.from_bytes(damaged)
+
+
+def test_logistic_regression_is_its_own_baseline_and_is_fitted_once(monkeypatch):
+    monkeypatch.delattr(trial, "fit_logistic")
+    classes = run(digits(), method="supervised", split={"policy": "holdout"}).report.evaluation.classes
+    assert [each.baseline_correct for each in classes] == [each.correct for each in classes]
+
+
+@pytest.mark.parametrize(("excluded", "named"), [([], []), ([1, 9], ["'1 (ant)', '9 (cat)'"])])
+def test_clusters_that_are_tested_but_never_trained_on_are_named(excluded, named):
+    monitor = Monitor()
+    run(blobs((48, 48, 48), seed=1), monitor=monitor, method="supervised", split={"exclude_train": excluded})
+    assert [note.partition(": ")[2].partition(".")[0] for note in monitor.notes] == named

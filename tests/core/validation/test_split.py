@@ -9,7 +9,7 @@ from core.context import Context
 from core.errors import BadData
 from core.features.encoder import Source
 from core.specs.split import ClusterSpec, SplitSpec
-from core.validation.clusters import Clusters, find_clusters
+from core.validation.clusters import Clusters, ClusterSearch
 from core.validation.split import make_split
 from tests.samples import blobs, digits, relabelled
 
@@ -18,7 +18,7 @@ POLICIES = ["holdout", "kfold", "bootstrap", "coverage", "coverage_kfold"]
 
 def clusters_of(dataset):
     spec = ClusterSpec().resolved(dataset.inputs.layout)
-    return find_clusters(Source(dataset.inputs), dataset.labels, spec, Context())
+    return ClusterSearch(Source(dataset.inputs), dataset.labels, spec, Context()).clusters
 
 
 def splits(dataset, clusters, seed=0, **fields):
