@@ -1,83 +1,130 @@
-"""The HTTP client behind the commands."""
+"""The HTTP client behind the commands. It imports its libraries when it is made, so that `--help` is quick."""
 
+import json
 import time
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-import httpx2
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
-from cli.settings import load_settings
+from cli.terminal import progress_bars, remark
 from core.errors import Failure
+
+if TYPE_CHECKING:
+    import httpx2
 
 Json = dict[str, Any]
 
 _PATIENCE_SECONDS = 120
+_POLL_SECONDS = 0.25
+_LARGEST_PAGE = 1000
 
 
 class Away(Failure):
     """The server is down or restarting."""
 
 
-def _progress() -> Progress:
-    columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
-    return Progress(*columns, console=Console(stderr=True))
+class Denied(Failure):
+    """The token is missing or wrong, or its owner may not do this."""
+
+
+_FAILURES = {401: Denied, 403: Denied, 502: Away, 503: Away, 504: Away}
 
 
 class Client:
     def __init__(self, url: str, token: str | None) -> None:
+        import httpx2
+
+        self.url = url.rstrip("/")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._url = url
-        self._http = httpx2.Client(base_url=url, headers=headers, timeout=httpx2.Timeout(600, connect=5))
+        try:
+            self._http = httpx2.Client(base_url=url, headers=headers, timeout=httpx2.Timeout(600, connect=5))
+        except httpx2.InvalidURL as error:
+            raise Failure(f"FEWLABEL_URL: {error}") from None
 
     @classmethod
     def from_settings(cls) -> Self:
+        from cli.settings import load_settings
+
         settings = load_settings()
         return cls(settings.url, settings.find_token())
 
-    def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
+    def request(self, method: str, path: str, **options: Any) -> "httpx2.Response":
+        """Raises Failure, with the server's reason, unless the request succeeds."""
+        import httpx2
+
         try:
             response = self._http.request(method, path, **options)
         except httpx2.TransportError as error:
-            raise Away(f"No answer from {self._url}. Start `fewlabel serve`, or set FEWLABEL_URL. ({error})") from None
-        if not response.is_success:
-            is_problem = "problem+json" in response.headers.get("content-type", "")
-            detail = response.json()["detail"] if is_problem else f"{self._url} answered {response.status_code}."
-            raise (Away if response.status_code in (502, 503) else Failure)(detail)
+            raise Away(f"No answer from {self.url}. Start `fewlabel serve`, or set FEWLABEL_URL. ({error})") from None
+        content_type, failure = response.headers.get("content-type", ""), _FAILURES.get(response.status_code, Failure)
+        if "problem+json" in content_type:
+            raise failure(response.json()["detail"])
+        if not response.is_success or "html" in content_type:
+            raise failure(f"The answer of {self.url} ({response.status_code}) is not fewlabel's. Check FEWLABEL_URL.")
         return response
 
-    def get(self, path: str, **params: Any) -> Json:
-        return self.request("GET", path, params=params).json()
+    def read(self, path: str, **params: Any) -> bytes:
+        return self.request("GET", path, params=given(params)).content
 
-    def upload(self, file: Path, fields: Json) -> Json:
+    def get(self, path: str, **params: Any) -> Json:
+        return json.loads(self.read(path, **params))
+
+    def items(self, path: str, most: int | None = None, **params: Any) -> Iterator[Json]:
+        """The first `most` items of a list, or all of them, over as many pages as that takes."""
+        cursor = None
+        while most != 0:
+            page = self.get(path, limit=min(most or _LARGEST_PAGE, _LARGEST_PAGE), cursor=cursor, **params)
+            yield from page["items"]
+            if (cursor := page["next"]) is None:
+                return
+            most = most and most - len(page["items"])
+
+    def post(self, path: str, body: Json | None = None, **params: Any) -> Json:
+        # Unlike httpx's encoder, this one lets NaN through, and the server then names the field that holds it.
+        content, headers = json.dumps(body or {}), {"Content-Type": "application/json"}
+        return self.request("POST", path, content=content, headers=headers, params=params).json()
+
+    def post_file(self, path: str, file: Path, fields: Mapping[str, object] | None = None) -> Json:
+        with progress_bars() as bars, bars.open(file, "rb", description="Uploading") as content:
+            return self.request("POST", path, data=given(fields or {}), files={"file": (file.name, content)}).json()
+
+    def upload(self, file: Path, fields: Mapping[str, object]) -> Json:
         """Send a file, wait for its import, and give the dataset."""
-        with _progress() as progress, progress.open(file, "rb", description="Uploading") as content:
-            data = {name: value for name, value in fields.items() if value}
-            dataset = self.request("POST", "/v1/datasets", data=data, files={"file": (file.name, content)}).json()
+        dataset = self.post_file("/v1/datasets", file, fields)
         return succeeded(self.follow(f"/v1/datasets/{dataset['id']}", "Importing"))
 
-    def follow(self, path: str, label: str) -> Json:
-        """Show a resource's progress until its state is final, and give it."""
-        with _progress() as progress:
-            bar, heard = progress.add_task(label, total=1), time.monotonic()
+    def follow(self, path: str, activity: str) -> Json:
+        """Show a resource's progress until its state is final, and give it. It outlasts a restart of the server."""
+        resource, heard, reported = self.get(path), time.monotonic(), None
+        with progress_bars() as bars:
+            bar = bars.add_task(activity, total=1)
             while True:
-                try:
-                    resource = self.get(path)
-                    state = resource["state"]
-                    if state == "queued" and not self.get("/v1/workers")["items"]:
-                        state = "waiting for a worker to start"
-                except Away as error:
-                    if time.monotonic() - heard > _PATIENCE_SECONDS:
-                        raise Failure(f"{error} The work is not lost: it is at {path}.") from None
-                    progress.update(bar, description=f"{label} (waiting for the server)")
-                    time.sleep(1)
-                    continue
-                heard = time.monotonic()
-                progress.update(bar, completed=resource["progress"], description=f"{label} ({state})")
+                bars.update(bar, completed=resource["progress"], description=f"{activity} ({resource['state']})")
                 if resource["state"] not in ("queued", "running"):
                     return resource
-                time.sleep(0.25)
+                time.sleep(_POLL_SECONDS)
+                try:
+                    resource, heard = self.get(path), time.monotonic()
+                    delay = self._delay(resource)
+                except Away as error:
+                    if time.monotonic() - heard > _PATIENCE_SECONDS:
+                        raise Away(f"{error} The work is not lost: its id is {resource['id']}.") from None
+                    delay = "The server does not answer."
+                if delay and delay != reported:
+                    remark(f"Waiting: {delay}")
+                reported = delay
+
+    def _delay(self, resource: Json) -> str | None:
+        """Why no worker takes this work. Only a job says so itself."""
+        if "waiting" in resource:
+            return resource["waiting"]
+        unattended = resource["state"] == "queued" and not self.get("/v1/workers")["items"]
+        return "No worker is running." if unattended else None
+
+
+def given(fields: Mapping[str, object]) -> Json:
+    """Without the options that were left out, so that the server's defaults apply."""
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def succeeded(resource: Json) -> Json:

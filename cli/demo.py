@@ -8,7 +8,9 @@ import sys
 import tempfile
 import time
 
-from cli.jobs import run_job
+from cli.client import Client
+from cli.jobs import follow_job
+from cli.terminal import answer
 from core.errors import Failure
 
 _SPEC = {"dataset": "digits", "method": "m2", "labels": {"policy": "stratified", "budget": 50}}
@@ -16,8 +18,6 @@ _SPEC = {"dataset": "digits", "method": "m2", "labels": {"policy": "stratified",
 
 def demo() -> None:
     """Start a throw-away service and train M2 on bundled digits with 50 labels."""
-    from cli.client import Client
-
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     token = secrets.token_urlsafe()
@@ -32,7 +32,7 @@ def demo() -> None:
             stderr=log,
         )
         try:
-            print("M2 on 1,797 handwritten digits, with 5 labels per class.", flush=True)
+            answer("M2 on 1,797 handwritten digits, with 5 labels per class.")
             while True:
                 try:
                     client.get("/readyz")
@@ -42,7 +42,7 @@ def demo() -> None:
                         log.seek(0)
                         raise Failure(f"The service did not start.\n{log.read()}") from None
                     time.sleep(0.1)
-            run_job(client, _SPEC)
+            follow_job(client, client.post("/v1/jobs", _SPEC)["id"])
         finally:
             server.terminate()
             server.wait()

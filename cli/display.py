@@ -1,96 +1,144 @@
-"""Results and datasets as text for a terminal."""
+"""What the server holds, as text for people."""
 
-import json
-import re
 from collections import Counter
-from collections.abc import Iterable
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 
 from cli.client import Json
+from cli.terminal import answer, plain, remark, table
 
-_WEAKEST = 5
+_WEAK_SPOTS = 5
 _MOST_NOTES = 12
 
-
-def _say(text: object, *, stderr: bool = False) -> None:
-    # No markup: class and file names are the users' own.
-    Console(markup=False, emoji=False, highlight=False, stderr=stderr).print(text, soft_wrap=isinstance(text, str))
+Columns = dict[str, Callable[[Json], object]]
+"""A table's headers, each with the way to its cell."""
 
 
-def _plain(value: object) -> str:
-    """Without control characters, which could drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", value if isinstance(value, str) else json.dumps(value))
+def _table(columns: Columns, items: Iterable[Json], title: str | None = None) -> None:
+    table(columns, ([cell(item) for cell in columns.values()] for item in items), title)
 
 
 def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
+def _interval(ends: Sequence[float] | None) -> str:
+    return " to ".join(map(_percent, ends)) if ends else "-"
+
+
 def _spread(figure: Json) -> str:
     return _percent(figure["mean"]) + ("" if figure["std"] is None else f" ± {100 * figure['std']:.1f}")
 
 
-def _table(headers: Iterable[str], rows: Iterable[Iterable[object]], title: str | None = None) -> None:
-    table = Table(*headers, title=title, title_justify="left", box=box.SIMPLE_HEAD)
-    for row in rows:
-        table.add_row(*map(_plain, row))
-    _say(table)
+def _distances(cell: Json) -> str:
+    """Between the domains, before and after adapting."""
+    before, after = (cell[f"proxy_a_distance_{when}"]["mean"] for when in ("before", "after"))
+    return "-" if None in (before, after) else f"{before:.2f} to {after:.2f}"
 
 
-def show_notes(notes: Iterable[str]) -> None:
-    for note in dict.fromkeys(notes):
-        _say(f"Note: {_plain(note)}", stderr=True)
+def _local_time(stamp: str) -> str:
+    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
 
 
-def show_dataset(dataset: Json) -> None:
-    form = f"rows of {len(dataset['columns'])} columns" if dataset["columns"] else "images"
-    labels = f"{dataset['labelled']:,} labelled in {len(dataset['classes'])} classes"
-    _say(f"{_plain(dataset['name'])}: {dataset['rows']:,} {form}, {labels}.", stderr=True)
-    show_notes(dataset["notes"])
+def run_counts(job: Json) -> str:
+    return ", ".join(f"{count:,} {state}" for state, count in job["runs"].items() if count)
 
 
-def show_results(cells: list[Json]) -> None:
-    keys = list(dict.fromkeys(key for cell in cells for key in cell["params"]))
-    figures = {"accuracy": "accuracy", "balanced": "balanced_accuracy", "baseline": "baseline_accuracy"}
-    adaptation = {"source": "source_accuracy", "reverse": "reverse_validation_accuracy"}
-    figures |= {title: name for title, name in adaptation.items() if any(cell[name]["mean"] for cell in cells)}
-    _table(
-        [*keys, *figures, "seeds", "failed"],
-        (
-            [
-                *(cell["params"].get(key, "") for key in keys),
-                *(_spread(cell[name]) for name in figures.values()),
-                cell["n"],
-                cell["failed"],
-            ]
-            for cell in cells
-        ),
-    )
+def notes(texts: Iterable[str]) -> None:
+    for text in dict.fromkeys(texts):
+        remark(f"Note: {text}")
+
+
+def dataset(found: Json) -> None:
+    form = f"rows of {len(found['columns'])} columns" if found["columns"] else "images"
+    labels = f"{found['labelled']:,} labelled in {len(found['classes'])} classes" if found["labelled"] else "no labels"
+    remark(f"{found['name']} ({found['id']}): {found['rows']:,} {form}, {labels}.")
+
+
+def results(cells: list[Json]) -> None:
+    """A row for each cell, with the figures that any of them has."""
+    figures = {
+        "accuracy": "accuracy",
+        "balanced": "balanced_accuracy",
+        "baseline": "baseline_accuracy",
+        "majority": "majority_accuracy",
+        "source": "source_accuracy",
+        "reverse": "reverse_validation_accuracy",
+    }
+    keys = dict.fromkeys(key for cell in cells for key in cell["params"])
+    columns: dict[str, Iterable[object]] = {"cell": range(len(cells))} if keys else {}
+    columns |= {key: [cell["params"].get(key, "") for cell in cells] for key in keys}
+    for header, name in figures.items():
+        if name == "accuracy" or any(cell[name]["mean"] is not None for cell in cells):
+            columns[header] = [_spread(cell[name]) for cell in cells]
+    if any(cell["proxy_a_distance_before"]["mean"] is not None for cell in cells):
+        columns["distance"] = map(_distances, cells)
+    columns |= {"seeds": [cell["n"] for cell in cells], "failed": [cell["failed"] for cell in cells]}
+    table(columns, zip(*columns.values(), strict=True))
+    _cell_notes(cells)
+
+
+def _cell_notes(cells: list[Json]) -> None:
     for note, count in Counter(note for cell in cells for note in cell["notes"]).most_common(_MOST_NOTES):
-        first = next(cell["params"] for cell in cells if note in cell["notes"])
-        where = (
-            "" if count == len(cells) else f" In {_plain(first)}" + (f" and {count - 1} more." if count > 1 else ".")
-        )
-        show_notes([note + where])
+        first = plain(next(cell["params"] for cell in cells if note in cell["notes"]))
+        others = f" and {count - 1} more" if count > 1 else ""
+        notes([note if count == len(cells) else f"{note} In {first}{others}."])
 
 
-def show_clusters(clusters: list[Json]) -> None:
-    if weakest := [each for each in clusters if each["confused_with"]][:_WEAKEST]:
-        _table(
-            ["class", "cluster", "test rows", "recall", "95% interval", "mistaken for"],
-            (
-                [
-                    each["class"],
-                    each["cluster"],
-                    round(each["test_size"]),
-                    _percent(each["recall"]),
-                    " to ".join(map(_percent, each["recall_interval"])),
-                    ", ".join(list(each["confused_with"])[:3]),
-                ]
-                for each in weakest
-            ),
-            title="Weakest clusters",
-        )
+def clusters(found: Iterable[Json]) -> None:
+    columns: Columns = {
+        "class": lambda each: each["class"],
+        "cluster": lambda each: each["cluster"],
+        "train rows": lambda each: each["train_size"],
+        "test rows": lambda each: round(each["test_size"]),
+        "recall": lambda each: _percent(each["recall"]),
+        "95% interval": lambda each: _interval(each["recall_interval"]),
+        "mistaken for": lambda each: ", ".join(list(each["confused_with"])[:3]),
+    }
+    _table(columns, found, "Weakest clusters")
+
+
+def weak_spots(found: Iterable[Json]) -> None:
+    """The first few clusters that have mistakes, if any has."""
+    if mistaken := [each for each in found if each["confused_with"]]:
+        clusters(mistaken[:_WEAK_SPOTS])
+
+
+def prediction(found: Json) -> None:
+    notes(found["notes"])
+    if (distance := found["proxy_a_distance"]) is not None:
+        answer(f"Distance from the training data: {distance:.2f} (0 is alike, 2 is fully separable)")
+    if metrics := found["metrics"]:
+        interval = _interval(metrics["accuracy_interval"])
+        answer(f"Accuracy on the labelled rows: {_percent(metrics['accuracy'])} (95% interval: {interval})")
+
+
+_LISTINGS: dict[str, Columns] = {
+    "jobs": {
+        "id": lambda job: job["id"],
+        "name": lambda job: job["name"] or f"{job['spec']['method']} on {job['spec']['dataset']}",
+        "owner": lambda job: job["owner"],
+        "state": lambda job: f"running, {job['progress']:.0%}" if job["state"] == "running" else job["state"],
+        "submitted": lambda job: _local_time(job["created_at"]),
+    },
+    "datasets": {
+        "id": lambda data: data["id"],
+        "name": lambda data: data["name"],
+        "kind": lambda data: data["kind"] or data["state"],
+        "rows": lambda data: data["rows"] or "-",
+        "labelled": lambda data: data["labelled"] or "-",
+    },
+    "workers": {
+        "id": lambda worker: worker["id"],
+        "device": lambda worker: worker["device"],
+        "started": lambda worker: _local_time(worker["started_at"]),
+        "working on": lambda worker: worker["task"] or "-",
+    },
+}
+
+
+def listing(kind: str, items: list[Json]) -> None:
+    if items:
+        _table(_LISTINGS[kind], items)
+    else:
+        remark(f"There are no {kind}.")

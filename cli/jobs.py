@@ -1,86 +1,129 @@
-"""The commands that train."""
+"""The commands that start, follow and stop jobs."""
 
-import json
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from cli.data import (
-    DataFile,
+from cli import display
+from cli.arguments import (
+    AsJson,
+    Data,
     GroupColumn,
     IdColumn,
     IgnoreColumns,
+    Job,
     LabelColumn,
-    Output,
+    PredictionsOutput,
     Sheet,
-    destination,
-    send,
+    file_or_id,
+    predictions_file,
     writable,
 )
+from cli.client import Client, Json, given, succeeded
+from cli.datasets import dataset_for
+from cli.spec import Assignments, assigned, read_spec
+from cli.terminal import answer, document, remark
 from core.errors import Failure
-
-if TYPE_CHECKING:
-    from cli.client import Client
 
 
 def run(
-    spec: Annotated[typer.FileBinaryRead, typer.Argument(help="A job spec as JSON, or - for standard input.")],
+    spec: Annotated[typer.FileBinaryRead | None, typer.Argument(help="A JSON file, or - for standard input.")] = None,
+    assignments: Assignments = None,
+    detach: Annotated[bool, typer.Option("--detach", "-d", help="Print the job's id, and do not wait.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only print the resolved spec and count runs.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Submit a job, follow it, and print its results."""
-    from cli.client import Client
-
-    try:
-        fields = json.loads(spec.read())
-    except ValueError as error:
-        raise Failure(f"{spec.name} is not valid JSON: {error}") from None
-    run_job(Client.from_settings(), fields)
+    if not (spec or assignments):
+        raise typer.BadParameter("Give a spec file, or at least --set dataset=ID.")
+    client, fields = Client.from_settings(), assigned(read_spec(spec) if spec else {}, assignments)
+    if dry_run:
+        document(client.post("/v1/jobs", fields, dry_run=True))
+    elif not detach:
+        _watch(client, _submit(client, fields), as_json)
+    elif as_json:
+        document(client.post("/v1/jobs", fields))
+    else:
+        answer(client.post("/v1/jobs", fields)["id"])
 
 
 def train(
-    file: DataFile,
-    output: Output = None,
+    data: Data,
+    output: PredictionsOutput = None,
     model: Annotated[Path | None, typer.Option(dir_okay=False, help="Also save the model here.")] = None,
     method: Annotated[str | None, typer.Option(help="A method other than the default.")] = None,
+    assignments: Assignments = None,
     label_column: LabelColumn = None,
     id_column: IdColumn = None,
     group_column: GroupColumn = None,
     ignore_columns: IgnoreColumns = None,
     sheet: Sheet = None,
+    as_json: AsJson = False,
 ) -> None:
-    """From a partly labelled file to a prediction for every row."""
-    from cli.client import Client
-
-    output, client = destination(file, output), Client.from_settings()
-    model = model and writable(model, file, output)
-    dataset = send(client, file, label_column, id_column, group_column, ignore_columns, sheet)
+    """From partly labelled data to a prediction for every row."""
+    client, source = Client.from_settings(), file_or_id(data)
+    output = predictions_file(source, output)
+    model = model and writable(model, source, output)
     # Accuracy comes from the held-out rows; the predictions should still learn from every label.
-    spec = {"dataset": dataset, "name": file.name, "split": {"refit": True}} | ({"method": method} if method else {})
-    best = run_job(client, spec)["model"]
-    output.write_bytes(client.request("GET", f"/v1/runs/{best}/predictions").content)
-    print(f"Predictions: {output}")
-    if model:
-        model.write_bytes(client.request("GET", f"/v1/runs/{best}/model").content)
-        print(f"Model: {model}")
+    spec = assigned(given({"method": method, "split": {"refit": True}}), assignments)
+    if "grid" in spec:
+        raise Failure("A grid has no one model to predict with. Use `fewlabel run`, then `fewlabel download --cell`.")
+    columns = {"label_column": label_column, "id_column": id_column, "group_column": group_column}
+    dataset = dataset_for(client, source, **columns, ignore_columns=ignore_columns, sheet=sheet)
+    job = _submit(client, {"dataset": dataset["id"], "name": dataset["name"]} | spec)
+    trained = _watch(client, job, as_json)["model"]
+    for part, path in given({"predictions": output, "model": model}).items():
+        path.write_bytes(client.read(f"/v1/runs/{trained}/{part}"))
+        (remark if as_json else answer)(f"{part.capitalize()}: {path}")
 
 
-def run_job(client: "Client", spec: Any) -> dict[str, Any]:
-    """Give the results of a job that succeeded. One that did not is shown too, and then raised."""
-    from cli import display
-    from cli.client import succeeded
+def watch(job: Job, as_json: AsJson = False) -> None:
+    """Follow a job to its end, and print its results."""
+    _watch(Client.from_settings(), job, as_json)
 
-    headers = {"Content-Type": "application/json"}
-    path = "/v1/jobs/" + client.request("POST", "/v1/jobs", content=json.dumps(spec), headers=headers).json()["id"]
-    print(f"Submitted {path}", file=sys.stderr)
+
+def cancel(job: Job, as_json: AsJson = False) -> None:
+    """Stop a job. Its finished runs keep their results."""
+    _change(job, "cancel", as_json)
+
+
+def retry(job: Job, as_json: AsJson = False) -> None:
+    """Queue a job's failed and cancelled runs again."""
+    _change(job, "retry", as_json)
+
+
+def _change(job: str, action: str, as_json: bool) -> None:
+    changed = Client.from_settings().post(f"/v1/jobs/{job}/{action}")
+    if as_json:
+        document(changed)
+    else:
+        answer(f"{job}: {changed['state']}. Runs: {display.run_counts(changed)}.")
+
+
+def _submit(client: Client, spec: Json) -> str:
+    job = client.post("/v1/jobs", spec)["id"]
+    remark(f"Submitted {job}")
+    return job
+
+
+def _watch(client: Client, id: str, as_json: bool) -> Json:
     try:
-        job = client.follow(path, "Training")
+        return follow_job(client, id, as_json)
     except KeyboardInterrupt:
-        print(f"The job goes on. To stop it, POST {path}/cancel.", file=sys.stderr)
+        remark(f"The job goes on. `fewlabel watch {id}` follows it, and `fewlabel cancel {id}` stops it.")
         raise
-    results = client.get(f"{path}/results")
-    display.show_results(results["cells"])
-    if len(results["cells"]) == 1:
-        display.show_clusters(client.get(f"{path}/clusters")["items"])
+
+
+def follow_job(client: Client, id: str, as_json: bool = False) -> Json:
+    """Wait for a job, print its results and give them. Those of a job that failed are printed too, before it raises."""
+    path = f"/v1/jobs/{id}"
+    job, results = client.follow(path, "Training"), client.get(f"{path}/results")
+    if as_json:
+        document(job | {"results": results})
+    else:
+        display.results(results["cells"])
+        if len(results["cells"]) == 1:
+            display.weak_spots(client.items(f"{path}/clusters"))
     succeeded(job)
     return results

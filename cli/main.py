@@ -1,29 +1,38 @@
-"""The `fewlabel` command. Each command imports what it needs, so that `--help` is quick."""
+"""The `fewlabel` command. Heavy libraries are imported where they are used, so that `--help` is quick."""
 
 import sys
 
 import typer
 
-from cli import data, demo, jobs, serving
+from cli import datasets, demo, inventory, jobs, predict, results, serving
+from cli.client import Away, Denied
+from cli.terminal import remark
 from core.errors import Failure
+
+# Typer itself exits with 2 on a wrong command line, with 130 on Ctrl-C, and quietly with 1 on a closed pipe.
+_EXIT_CODES: dict[type[Exception], int] = {Away: 3, Denied: 4}
 
 app = typer.Typer(
     help="Training jobs for people with much data and few labels.",
+    epilog="The commands find the server at FEWLABEL_URL, and the token in FEWLABEL_TOKEN or the state directory.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 for panel, commands in {
-    "Use a server": (jobs.run, data.upload, jobs.train),
-    "Without a server": (data.predict, demo.demo),
-    "Run the service": (serving.serve, serving.api, serving.worker, serving.migrate),
+    "Data and labels": (datasets.upload, datasets.select, datasets.label),
+    "Jobs": (jobs.train, jobs.run, jobs.watch, jobs.cancel, jobs.retry, inventory.list_, inventory.delete),
+    "Results": (results.results, results.clusters, results.report, results.download, predict.predict),
+    "The service": (demo.demo, serving.serve, serving.api, serving.worker, serving.migrate),
 }.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 
 
 def main() -> None:
     try:
         app()
     except (Failure, OSError) as error:
-        sys.exit(f"Error: {error}")
+        for line in f"Error: {error}".splitlines():
+            remark(line)
+        sys.exit(_EXIT_CODES.get(type(error), 1))

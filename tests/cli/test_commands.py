@@ -1,50 +1,107 @@
 import csv
 import json
 import re
+from pathlib import Path
+
+import pytest
 
 from tests.deployment import Deployment
 from tests.samples import wine_sheet
-from tests.servers import free_port
+
+QUICK = ("--set", "method=supervised", "--set", "split.policy=holdout")
 
 
-def test_run_prints_a_table_of_results(service):
+def rows(path):
+    return list(csv.DictReader(Path(path).read_text("utf-8-sig").splitlines()))
+
+
+@pytest.fixture(scope="module")
+def grid(service):
     spec = {"dataset": "wine", "method": "supervised", "labels": {"policy": "stratified"}, "seeds": [0, 1]}
-    done = service.deployment.command("run", "-", input=json.dumps(spec | {"grid": {"labels.budget": [6, 60]}}))
+    return service.train(**spec, split={"policy": "holdout"}, grid={"labels.budget": [6, 60]})
+
+
+def test_run_reads_a_spec_from_standard_input_and_prints_a_row_per_cell(service):
+    spec = {"dataset": "wine", "labels": {"policy": "stratified"}, "seeds": [0, 1], "grid": {"labels.budget": [6, 60]}}
+    done = service.deployment.command("run", "-", *QUICK, input=json.dumps(spec))
     assert done.returncode == 0, done.stderr
-    assert re.findall(r"^ +(\d+) +\d+\.\d% ± ", done.stdout, re.MULTILINE) == ["6", "60"]
+    assert re.findall(r"^ +(\d) +(\d+) +\d+\.\d% ± ", done.stdout, re.MULTILINE) == [("0", "6"), ("1", "60")]
 
 
-def test_a_refused_spec_exits_with_the_reason_and_no_traceback(service):
-    done = service.deployment.command("run", "-", input='{"dataset": "iris", "seed": 1}')
-    assert done.returncode == 1
-    assert done.stderr.startswith("Error: seed: unknown field")
+def test_set_overrides_the_file_and_keeps_the_rest_of_it(fewlabel):
+    Path("spec.json").write_text('{"dataset": "iris", "labels": {"policy": "random"}}')
+    sets = ("-s", "dataset=wine", "-s", "grid.labels.budget=[6, 9]", "-s", "split.folds=2")
+    planned = fewlabel("run", "spec.json", *sets, "--dry-run").json
+    assert (planned["spec"]["dataset"], planned["spec"]["labels"]["policy"], planned["runs"]) == ("wine", "random", 4)
 
 
-def test_upload_prints_only_the_id(service, tmp_path):
-    (tmp_path / "wine.csv").write_bytes(wine_sheet()[0])
-    done = service.deployment.command("upload", tmp_path / "wine.csv", "--ignore-columns", "ash,hue")
-    assert len(service.read(f"/v1/datasets/{done.stdout.strip()}")["columns"]) == 11
+def test_upload_prints_only_the_id(fewlabel, service):
+    Path("wine.csv").write_bytes(wine_sheet()[0])
+    id = fewlabel("upload", "wine.csv", "--ignore-columns", "ash,hue").out.removesuffix("\n")
+    assert len(service.read(f"/v1/datasets/{id}")["columns"]) == 11
+    fewlabel("delete", id)
+    assert service.get(f"/v1/datasets/{id}").status_code == 404
 
 
-def test_train_goes_from_a_file_to_predictions_that_use_every_label(service, tmp_path):
+def test_train_goes_from_a_file_to_predictions_that_use_every_label(fewlabel):
     sheet, truth = wine_sheet(keep=lambda row: row % 5 == 0)
-    (tmp_path / "wine.csv").write_bytes(sheet)
-    done = service.deployment.command("train", "wine.csv", "--model", "model.zip", cwd=tmp_path)
-    assert done.returncode == 0, done.stderr
-    rows = list(csv.DictReader((tmp_path / "wine-predictions.csv").read_text("utf-8-sig").splitlines()))
-    assert [row["id"] for row in rows] == list(truth)
-    assert sum(row["role"] == "labelled" for row in rows) == 36
-    assert (tmp_path / "model.zip").read_bytes().startswith(b"PK")
-    assert "overwrite" in service.deployment.command("train", "wine.csv", "-o", "wine.csv", cwd=tmp_path).stderr
+    Path("wine.csv").write_bytes(sheet)
+    assert fewlabel("train", "wine.csv", *QUICK, "--model", "model.zip", "--json").json["results"]["model"]
+    assert [row["id"] for row in rows("wine-predictions.csv")] == list(truth)
+    assert sum(row["role"] == "labelled" for row in rows("wine-predictions.csv")) == 36
+    assert Path("model.zip").read_bytes().startswith(b"PK")
+    assert "overwrite" in fewlabel("train", "wine.csv", "-o", "wine.csv", code=1).err
 
 
-def test_without_a_server_or_with_a_wrong_setting_the_message_says_what_to_do(tmp_path):
-    nobody = Deployment(tmp_path, url=f"http://127.0.0.1:{free_port()}")
-    assert "Start `fewlabel serve`" in nobody.command("run", "-", input="{}").stderr
-    assert nobody.command("worker", "--device", "tpu").stderr.startswith("Error: There is no device 'tpu'")
-    assert (
-        Deployment(tmp_path, lease_seconds="soon").command("serve").stderr.startswith("Error: FEWLABEL_LEASE_SECONDS")
-    )
+def test_select_never_overwrites_a_sheet_that_may_be_filled_in(fewlabel):
+    Path("to-label.csv").write_text("id,label\n1,cat\n")
+    assert "exists" in fewlabel("select", "iris", "--budget", 5, "-o", "to-label.csv", code=1).err
+    assert rows("to-label.csv") == [{"id": "1", "label": "cat"}]
+
+
+def test_a_model_predicts_alike_here_and_on_the_server(fewlabel):
+    Path("wine.csv").write_bytes(wine_sheet()[0])
+    job = fewlabel("train", "wine.csv", *QUICK, "--json").json["id"]
+    here = fewlabel("predict", fewlabel("download", "model", job).out.strip(), "wine.csv", "-o", "a.csv", "--json").json
+    there = fewlabel("predict", job, "wine.csv", "-o", "b.csv", "--json").json
+    assert (rows("a.csv"), here["metrics"]) == (rows("b.csv"), there["metrics"])
+    assert here["proxy_a_distance"] is None
+    assert there["proxy_a_distance"] < 1
+
+
+def test_a_grid_has_no_model_until_a_cell_is_named(fewlabel, grid):
+    job, results = grid
+    assert "--cell, from 0 to 1" in fewlabel("download", "model", job, code=1).err
+    assert "--cell, from 0 to 1" in fewlabel("clusters", job, "--cell", 2, code=1).err
+    assert fewlabel("download", "predictions", job, "--cell", 1, "--json").json["run"] == results["cells"][1]["model"]
+
+
+def test_json_is_all_there_is_on_standard_output(fewlabel, service, grid):
+    job, results = grid
+    assert fewlabel("watch", job, "--json").json == service.read(f"/v1/jobs/{job}") | {"results": results}
+    assert fewlabel("results", job, "--json").json == results
+    weakest = service.read(f"/v1/jobs/{job}/clusters", cell=1, limit=3)["items"]
+    assert fewlabel("clusters", job, "--cell", 1, "--limit", 3, "--json").json == weakest
+
+
+def test_a_list_runs_over_as_many_pages_as_it_needs(fewlabel, service, monkeypatch):
+    monkeypatch.setattr("cli.client._LARGEST_PAGE", 2)
+    ids = [each["id"] for each in service.read("/v1/datasets", limit=1000)["items"]]
+    assert [each["id"] for each in fewlabel("list", "datasets", "--limit", 0, "--json").json] == ids
+    assert [each["id"] for each in fewlabel("list", "datasets", "--limit", 5, "--json").json] == ids[:5]
+
+
+def test_a_detached_job_can_be_cancelled_retried_and_deleted(command_line, idle):
+    fewlabel = command_line(idle.deployment)
+    job = fewlabel("run", "-s", "dataset=iris", "--detach").out.strip()
+    assert "partial" in fewlabel("results", job).err
+    assert "has no model" in fewlabel("download", "model", job, code=1).err
+    assert "6 cancelled" in fewlabel("cancel", job).out
+    assert "was cancelled" in fewlabel("watch", job, code=1).err
+    assert fewlabel("retry", job, "--json").json["state"] == "queued"
+    assert re.search(f"{job} +propagation on iris +admin +queued", fewlabel("list").out)
+    fewlabel("delete", job)
+    assert job not in fewlabel("list").out
 
 
 def test_the_demo_trains_m2_and_shows_the_weakest_clusters(tmp_path):

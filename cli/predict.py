@@ -1,0 +1,77 @@
+"""Applying a model to new data, here or on the server."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+
+from cli import display
+from cli.arguments import (
+    AsJson,
+    Cell,
+    Data,
+    IdColumn,
+    LabelColumn,
+    PredictionsOutput,
+    Sheet,
+    file_or_id,
+    predictions_file,
+)
+from cli.client import Client, Json, succeeded
+from cli.datasets import dataset_for
+from cli.results import model_run
+from cli.terminal import answer, document
+
+
+def predict(
+    model: Annotated[str, typer.Argument(help="A downloaded model, which needs no server; or a job's or run's id.")],
+    data: Data,
+    output: PredictionsOutput = None,
+    cell: Cell = None,
+    label_column: LabelColumn = None,
+    id_column: IdColumn = None,
+    sheet: Sheet = None,
+    as_json: AsJson = False,
+) -> None:
+    """Apply a model to new data. On the server, also measure how far that data has shifted."""
+    trained, source = file_or_id(model), file_or_id(data)
+    output = predictions_file(source, output, trained)
+    reading = {"label_column": label_column, "id_column": id_column, "sheet": sheet}
+    if isinstance(trained, str):
+        client = Client.from_settings()
+        spec = {"run": model_run(client, trained, cell), "dataset": dataset_for(client, source, **reading)["id"]}
+        path = f"/v1/predictions/{client.post('/v1/predictions', spec)['id']}"
+        found = succeeded(client.follow(path, "Predicting"))
+        output.write_bytes(client.read(f"{path}/rows"))
+    elif isinstance(source, Path):
+        found = _predict_here(trained, source, reading, output)
+    else:
+        raise typer.BadParameter(f"There is no file {data!r}. For a dataset on the server, give a job's or run's id.")
+    if as_json:
+        document(found | {"file": str(output)})
+    else:
+        display.prediction(found)
+        answer(f"Predictions: {output}")
+
+
+def _predict_here(model: Path, file: Path, reading: Json, output: Path) -> Json:
+    """Write the predictions, and give what the server would say of them, bar the distance."""
+    from core.application import apply_model, tally_predictions
+    from core.context import Context
+    from core.data.prediction_table import predictions_csv
+    from core.data.readers import read_upload
+    from core.environment import pick_device
+    from core.features.encoder import Source
+    from core.model import Model
+    from core.specs.dataset import ImportOptions
+    from core.validation.metrics import metrics
+
+    trained, context = Model.from_bytes(model.read_bytes()), Context(device=pick_device())
+    with TemporaryDirectory() as scratch:
+        dataset = read_upload(file, file.name, ImportOptions(**reading), Path(scratch), context.monitor)
+        predictions = apply_model(trained, dataset, Source(dataset.inputs), context)
+        output.write_bytes(predictions_csv(dataset, predictions))
+        classes = tally_predictions(dataset.labels, predictions, context.monitor)
+    figures = metrics(classes).model_dump(mode="json", by_alias=True) if classes else None
+    return {"notes": context.monitor.notes, "metrics": figures, "proxy_a_distance": None}

@@ -1,0 +1,91 @@
+"""Each failure has its exit code and a message. In this process, one with a traceback would fail its test."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.deployment import FEWLABEL, Deployment
+from tests.servers import free_port
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        (b'{"dataset": "iris", "seed": 1}', "Error: seed: unknown field"),
+        (b'{"dataset": "iris", "alpha": NaN}', "Error: alpha: "),
+        (b'{"dataset": "iris",}', "Error: spec.json is not valid JSON"),
+        (b"\xff\xd8\xff", "Error: spec.json is not valid JSON"),
+        (b"[]", "Error: spec.json must hold a JSON object"),
+    ],
+)
+def test_a_bad_spec_exits_with_1_and_the_reason(fewlabel, spec, message):
+    Path("spec.json").write_bytes(spec)
+    done = fewlabel("run", "spec.json", "--json", code=1)
+    assert done.err.startswith(message)
+    assert not done.out
+
+
+def test_a_failed_job_exits_with_1_and_still_prints_its_json(fewlabel):
+    done = fewlabel("run", "-s", "dataset=iris", "-s", "method=m2", "-s", "learning_rate=1e6", "--json", code=1)
+    assert done.json["error"]["code"] == "diverged"
+    assert done.json["error"]["message"] in done.err
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["run"],
+        ["run", "--set", "dataset"],
+        ["watch", ""],
+        ["delete", "../jobs"],
+        ["train", "missing.csv"],
+        ["train", "iris", "--label-column", "species"],
+        ["results", "job_1", "--format", "csv", "--json"],
+    ],
+)
+def test_a_wrong_command_line_exits_with_2(fewlabel, arguments):
+    fewlabel(*arguments, code=2)
+
+
+def test_a_server_that_is_down_exits_with_3(command_line, tmp_path):
+    fewlabel = command_line(Deployment(tmp_path, url=f"http://127.0.0.1:{free_port()}"))
+    assert "Start `fewlabel serve`" in fewlabel("watch", "job_1", code=3).err
+
+
+def test_a_wrong_token_exits_with_4_even_in_the_middle_of_an_upload(fewlabel, monkeypatch):
+    monkeypatch.setenv("FEWLABEL_TOKEN", "wrong")
+    Path("large.csv").write_bytes(bytes(20_000_000))
+    assert "token" in fewlabel("upload", "large.csv", code=4).err
+
+
+def test_a_wrong_setting_is_named(command_line, service, tmp_path):
+    for url in ("http://127.0.0.1:port", f"{service.base_url}/docs?"):
+        assert "FEWLABEL_URL" in command_line(Deployment(tmp_path, url=url))("list", code=1).err
+    assert Deployment(tmp_path).command("worker", "--device", "tpu").stderr.startswith("Error: There is no device")
+    done = command_line(Deployment(tmp_path, lease_seconds="soon"))("list", code=1)
+    assert done.err.startswith("Error: FEWLABEL_LEASE_SECONDS")
+
+
+def test_a_waiting_job_says_why_and_ctrl_c_leaves_it_queued(idle):
+    command = [FEWLABEL, "run", "--set", "dataset=iris"]
+    with subprocess.Popen(command, env=idle.deployment.environment, stderr=subprocess.PIPE, text=True) as process:
+        job, reason = process.stderr.readline().split()[-1], process.stderr.readline()
+        process.send_signal(signal.SIGINT)
+        farewell = process.stderr.read()
+    assert reason.startswith("Waiting: ")
+    assert (process.returncode, farewell.count("\n")) == (130, 1)
+    assert f"fewlabel cancel {job}" in farewell
+    assert idle.read(f"/v1/jobs/{job}")["state"] == "queued"
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_closed_pipe_ends_the_command_quietly(service, options):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe:
+        command = [FEWLABEL, "list", "datasets", *options]
+        done = subprocess.run(command, env=service.deployment.environment, stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (1, b"")
