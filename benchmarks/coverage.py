@@ -26,7 +26,7 @@ def fashion_subset(bench: Bench) -> Json:
     """The spec field that names the first images of Fashion-MNIST's training part."""
     from torchvision.datasets import FashionMNIST
 
-    images = FashionMNIST(bench.data / "torchvision")
+    images = FashionMNIST(bench.data / "torchvision", download=True)
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "fashion-mnist-12k.npz")
         np.savez(file, x=images.data[:SUBSET_ROWS].numpy(), y=images.targets[:SUBSET_ROWS].numpy())

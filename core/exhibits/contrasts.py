@@ -15,7 +15,7 @@ from core.specs.exhibits import ColumnContrast
 from core.validation.clusters import Clusters
 
 _MOST_COLUMNS, _LEAST_DELTA = 3, 0.3
-_ROWS_TO_RANK = 2000
+_ROWS_TO_RANK, _CATEGORIES_TO_TRY = 2000, 100
 # What a contrast is about, where it is not a category's code.
 _BLANK, _MEDIAN = -1, -2
 _SECONDS_PER_DAY = 86_400
@@ -62,10 +62,11 @@ def _deltas(columns: tuple[Column, ...], values: Floats, members: Mask) -> tuple
             deltas[:, index] = 0
         elif column.kind == "category":
             codes = np.nan_to_num(values[:, index], nan=_BLANK)
-            distinct = np.unique(codes)
-            gaps = gap(codes[:, None] == distinct, every_row)
+            distinct, counts = np.unique(codes, return_counts=True)
+            common = distinct[np.argsort(-counts, kind="stable")[:_CATEGORIES_TO_TRY]]
+            gaps = gap(codes[:, None] == common, every_row)
             # Of two categories with opposite gaps, name the one that the cluster has.
-            deltas[:, index], subjects[:, index] = np.abs(gaps).max(1), distinct[np.abs(gaps + 1e-9).argmax(1)]
+            deltas[:, index], subjects[:, index] = np.abs(gaps).max(1), common[np.abs(gaps + 1e-9).argmax(1)]
     return deltas, subjects
 
 

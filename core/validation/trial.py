@@ -109,11 +109,11 @@ class Trial:
             )
 
     def _check_clusters(self, clusters: Clusters, monitor: Monitor) -> None:
-        unseen = np.flatnonzero((clusters.count(self._trained) == 0) & (clusters.count(self.split.test) > 0))
-        if names := [f"{id} ({self.dataset.labels.classes[clusters.class_of[id]]})" for id in unseen]:
+        unseen = clusters.count(self.split.test) * (clusters.count(self._trained) == 0)
+        if names := [f"{id} ({self.dataset.labels.classes[clusters.class_of[id]]})" for id in np.flatnonzero(unseen)]:
             monitor.note(
-                f"Clusters with test rows and no training rows: {some(names, _CLUSTERS_TO_NAME)}. "
-                "Their recall is that on a kind of input for which the model has seen no label."
+                f"Clusters that have test rows and no training rows: {some(names, _CLUSTERS_TO_NAME)}. "
+                f"They hold {unseen.sum()} of the {len(self.split.test)} test rows."
             )
 
     def encoder(self, features: FeatureName) -> Encoder:
