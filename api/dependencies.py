@@ -4,8 +4,12 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from celery import Celery
-from fastapi import BackgroundTasks, Depends, Request
+from fastapi import BackgroundTasks, Depends, Request, Security
+from fastapi.security import HTTPBearer
+from prometheus_client import CollectorRegistry
 
+from api.credentials import Credentials
+from api.watcher import Watcher
 from core.data.folder import Folder
 from store import broker
 from store.database import Database
@@ -18,6 +22,9 @@ class Backend:
     database: Database
     storage: Folder
     celery: Celery
+    credentials: Credentials
+    watcher: Watcher
+    metrics: CollectorRegistry
 
 
 async def _backend(request: Request) -> Backend:
@@ -30,6 +37,8 @@ async def _owner(request: Request) -> str:
 
 Service = Annotated[Backend, Depends(_backend)]
 Owner = Annotated[str, Depends(_owner)]
+# The gate checks the token; this only tells OpenAPI that there is one.
+BEARER = Security(HTTPBearer(auto_error=False))
 
 
 @dataclass

@@ -15,10 +15,11 @@ from core.errors import BadSpec, Failure
 from core.specs.faults import faults
 from store.database import Unreachable
 from store.lookup import Conflict, NotFound
+from store.tokens import Forbidden
 
 MEDIA_TYPE = "application/problem+json"
 _MOST_FAULTS = 10
-_STATUS: dict[type[Failure], int] = {NotFound: 404, Conflict: 409}
+_STATUS: dict[type[Failure], int] = {NotFound: 404, Conflict: 409, Forbidden: 403}
 _DETAILS = {
     400: "The body could not be read. Send well-formed JSON, or a well-formed form for an upload.",
     404: "There is no such route. /docs lists them all.",
@@ -59,6 +60,14 @@ def _invalid(found: Sequence[BadSpec]) -> Response:
     return problem(422, "; ".join(map(str, found)), errors)
 
 
+def outage(request: Request, error: Exception) -> Response:
+    structlog.get_logger().error("request failed", path=request.url.path, error=repr(error))
+    what = "The database is unreachable"
+    if isinstance(error, OSError):
+        what = f"Storage failed ({error.strerror or 'the server log has the cause'})"
+    return problem(503, f"{what}. Try again shortly.", headers={"Retry-After": "5"})
+
+
 def install(app: FastAPI) -> None:
     describe = app.openapi
 
@@ -84,13 +93,8 @@ def install(app: FastAPI) -> None:
     async def http_error(request: Request, error: HTTPException) -> Response:
         return problem(error.status_code, _DETAILS.get(error.status_code, error.detail), headers=error.headers)
 
-    async def unavailable(request: Request, error: Exception) -> Response:
-        structlog.get_logger().error("request failed", path=request.url.path, error=repr(error))
-        what = f"Storage failed ({error.strerror})" if isinstance(error, OSError) else "The database is unreachable"
-        return problem(503, f"{what}. Try again shortly.", headers={"Retry-After": "5"})
-
-    for outage in (*Unreachable, OSError):
-        app.add_exception_handler(outage, unavailable)
+    for cause in (*Unreachable, OSError):
+        app.add_exception_handler(cause, outage)
 
     @app.exception_handler(Exception)
     async def fault(request: Request, error: Exception) -> Response:

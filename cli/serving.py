@@ -1,5 +1,6 @@
 """The commands that run the service."""
 
+import gc
 import signal
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ import typer
 from core.errors import Failure
 
 if TYPE_CHECKING:
+    from store.database import Database
     from store.settings import Settings
 
 Host = Annotated[str, typer.Option(help="Address to listen on.")]
@@ -37,30 +39,61 @@ def worker(device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N."
 
 def migrate() -> None:
     """Bring the database up to date. `serve` and `api` do this when they start."""
+    with _database():
+        print("The database is up to date.")
+
+
+token = typer.Typer(help="Make and revoke named tokens, on a machine that reaches the database.", no_args_is_help=True)
+
+
+@token.command("create")
+def create_token(name: str) -> None:
+    """Print a new token. NAME owns the jobs and datasets that it makes."""
+    from store import tokens
+
+    with _database() as database, database.write() as session:
+        secret = tokens.create(session, name)
+    print(secret)
+
+
+@token.command("list")
+def list_tokens() -> None:
+    """Print each name, and when its token was made."""
+    from store import tokens
+
+    with _database() as database, database.read() as session:
+        for each in tokens.listed(session):
+            print(f"{each.name}\t{each.created_at:%Y-%m-%d %H:%M} UTC")
+
+
+@token.command("revoke")
+def revoke_token(name: str) -> None:
+    """End a token and its browser sign-ins. The name keeps its jobs and datasets."""
+    from store import tokens
+
+    with _database() as database, database.write() as session:
+        tokens.revoke(session, name)
+
+
+@contextmanager
+def _database() -> Iterator["Database"]:
+    """Migrated."""
     from store import migrate as migration
     from store.database import Database
 
     with _service() as settings:
-        migration.migrate(Database(settings.database_url))
-    print("The database is up to date.")
+        migration.migrate(database := Database(settings.database_url))
+        yield database
 
 
 @contextmanager
 def _service() -> Iterator["Settings"]:
-    import structlog
     from sqlalchemy.exc import OperationalError
 
     from cli.settings import load_settings
+    from store import logs
 
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.format_exc_info,
-            structlog.processors.LogfmtRenderer(key_order=["timestamp", "level", "event"], bool_as_flag=False),
-        ],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )
+    logs.configure()
     # Uvicorn raises the signal again once it has stopped; as an exception, it lets the worker hand back its run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
@@ -84,8 +117,13 @@ def _listen(host: str, port: int, *, with_worker: bool) -> None:
         except OSError as error:
             raise Failure(f"Cannot listen on {host}:{port}; try another --host or --port. ({error})") from None
         token = "FEWLABEL_TOKEN" if settings.token else settings.token_file
-        print(f"fewlabel is at http://{host}:{port}/docs\nThe token is in {token}", flush=True)
+        address = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+        # Logs of a deployed API are often shipped elsewhere, so only `serve` prints a link that signs in.
+        link = f"/signin?token={app.state.backend.credentials.ticket()}" if with_worker else "/"
+        print(f"fewlabel is at http://{address}:{port}{link}\nThe token is in {token}", flush=True)
+        # What is loaded by now lives for ever, and a full collection over it would stall a request.
+        gc.freeze()
         # Without the time-out, an open event stream would block shutdown.
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)
+        config = uvicorn.Config(app, log_config=None, log_level="warning", timeout_graceful_shutdown=2)
         with listener, embedded_worker(settings) if with_worker else nullcontext():
             uvicorn.Server(config).run([listener])

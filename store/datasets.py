@@ -16,10 +16,10 @@ from core.errors import BadData, BadSpec, some
 from core.specs.base import Record
 from core.specs.builtin import BUILTINS
 from core.specs.dataset import Census, ImportOptions, Layout, Summary
-from store import files
+from store import files, janitor, tokens
 from store.database import Database
 from store.lookup import Conflict, NotFound, find
-from store.tables import OPEN, DatasetRow, Job, LabelVersion, SelectedItem, Task, new_id
+from store.tables import OPEN, DatasetRow, Job, LabelVersion, SelectedItem, Task, Tombstone, new_id
 
 
 class Upload(Record):
@@ -51,16 +51,16 @@ def upload(database: Database, storage: Folder, file: BinaryIO, upload: Upload, 
     """Store a file and queue its import."""
     id = new_id("ds")
     task = Task(id=id, kind="import", owner=owner, dataset_id=id, spec=upload.model_dump())
-    try:
-        with (storage / files.of_task(task)).writing(files.UPLOAD) as path, path.open("wb") as stored:
-            shutil.copyfileobj(file, stored)
-        with database.write() as session:
-            session.add(DatasetRow(id=id, name=name, owner=owner))
-            session.flush()
-            session.add(task)
-    except BaseException:
-        (storage / files.of_dataset(id)).delete()
-        raise
+    # Buried in advance, so that a crash before the last commit leaves no file for ever.
+    with database.write() as session:
+        janitor.bury(session, files.of_dataset(id), in_seconds=86_400)
+    with (storage / files.of_task(task)).writing(files.UPLOAD) as path, path.open("wb") as stored:
+        shutil.copyfileobj(file, stored)
+    with database.write() as session:
+        session.execute(delete(Tombstone).where(Tombstone.folder == files.of_dataset(id)))
+        session.add(DatasetRow(id=id, name=name, owner=owner))
+        session.flush()
+        session.add(task)
     return id
 
 
@@ -120,18 +120,19 @@ def hold(session: Session, id: str) -> None:
     find(session, DatasetRow, id, "dataset", with_for_update={"read": True, "key_share": True})
 
 
-def _lock_upload(session: Session, id: str, *, deleting: bool = False) -> DatasetRow:
+def _lock_upload(session: Session, id: str, caller: str, *, deleting: bool = False) -> DatasetRow:
     dataset = find(session, DatasetRow, id, "dataset", with_for_update={"key_share": not deleting})
     if dataset.owner is None:
         raise Conflict(f"'{id}' is built in and cannot be changed. Upload a copy to change that instead.")
+    tokens.require_owner(caller, dataset.owner, "change this dataset")
     return dataset
 
 
 def relabel(
-    session: Session, storage: Folder, id: str, labels: Mapping[str, str | None], rename: Mapping[str, str]
+    session: Session, storage: Folder, id: str, caller: str, labels: Mapping[str, str | None], rename: Mapping[str, str]
 ) -> None:
     """Make the next label version from the newest. Earlier versions stay as they are."""
-    row = _lock_upload(session, id)
+    row = _lock_upload(session, id, caller)
     pinned = pin(session, id)
     dataset = pinned.open(storage)
     rows = {item: index for index, item in enumerate(dataset.ids.texts())} if labels else {}
@@ -171,14 +172,15 @@ def _picked(session: Session, id: str, posted: Collection[int]) -> list[int]:
     return [row for row, is_audit in ChainMap(*(audit[each] for each in ranked)).items() if not is_audit]
 
 
-def remove(database: Database, storage: Folder, id: str) -> None:
+def remove(database: Database, storage: Folder, id: str, caller: str) -> None:
     """Delete a dataset with its labels, selections and predictions."""
     with database.write() as session:
-        dataset = _lock_upload(session, id, deleting=True)
+        dataset = _lock_upload(session, id, caller, deleting=True)
         uses_it = (Task.dataset_id == id) | (Task.target_id == id)
         users = select(Job.id).where(Job.id.in_(select(Task.job_id).where(uses_it)))
         if jobs := session.scalars(users.order_by(Job.id)).all():
             raise Conflict(f"Jobs use this dataset: {some(jobs, 50)}. Delete them first.")
         session.execute(delete(Task).where(Task.dataset_id == id))
         session.delete(dataset)
-    (storage / files.of_dataset(id)).delete()
+        janitor.bury(session, files.of_dataset(id))
+    janitor.discard(storage / files.of_dataset(id))

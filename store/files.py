@@ -1,16 +1,31 @@
 """Where each thing lives in storage. The server names every file."""
 
+import hashlib
+import secrets
 from pathlib import Path
 
 from core.data.folder import Folder
+from store.bucket import Bucket
 from store.settings import Settings
 from store.tables import Task
 
-UPLOAD, MODEL, PREDICTIONS, CHECKPOINTS = "upload", "model.zip", "predictions.npz", "checkpoints"
+UPLOAD, CHECKPOINTS = "upload", "checkpoints"
+MODEL, PREDICTIONS, EXHIBITS = "model.zip", "predictions.npz", "exhibits.json"
 
 
 def storage(settings: Settings) -> Folder:
-    return Folder(Path(settings.storage_url))
+    url = settings.storage_url
+    if url.startswith("s3://"):
+        return Bucket(settings.home / "cache" / hashlib.sha256(url.encode()).hexdigest()[:12], url)
+    return Folder(Path(url))
+
+
+def probe(folder: Folder, size: int = 1) -> None:
+    """Raises OSError unless a file of `size` bytes can be stored now."""
+    name = f".probe-{secrets.token_hex(8)}"
+    with folder.writing(name) as path:
+        path.write_bytes(bytes(size))
+    folder.remove(name)
 
 
 def of_dataset(dataset_id: str) -> str:
@@ -26,8 +41,13 @@ def of_job(job_id: str) -> str:
     return f"jobs/{job_id}"
 
 
+def of_owner(task: Task) -> str:
+    """The folder of the job or dataset that a task is deleted with."""
+    return of_job(task.job_id) if task.job_id else of_dataset(task.dataset_id)
+
+
 def of_task(task: Task) -> str:
-    return f"{of_job(task.job_id) if task.job_id else of_dataset(task.dataset_id)}/{task.id}"
+    return f"{of_owner(task)}/{task.id}"
 
 
 def of_attempt(task: Task) -> str:

@@ -13,7 +13,7 @@ from core.data.folder import Folder
 from core.specs.methods import MethodSpec, parse_spec
 from core.specs.methods.dann import DannSpec
 from core.specs.plan import Cell, Json, Plan, check_run_count, plan, run_spec
-from store import datasets, files
+from store import datasets, files, janitor, tokens
 from store.database import Database
 from store.lookup import Conflict, find
 from store.tables import CellRow, Job, Run, Task, new_id
@@ -45,6 +45,8 @@ def submit(database: Database, spec: MethodSpec, owner: str, idempotency_key: st
         spec=planned.spec,
         idempotency_key=idempotency_key,
         request_hash=request,
+        priority=spec.priority,
+        device=spec.device,
     )
     try:
         with database.write() as session:
@@ -67,15 +69,16 @@ def submit(database: Database, spec: MethodSpec, owner: str, idempotency_key: st
     return job.id
 
 
-def lock(session: Session, id: str) -> Job:
-    """Changes to one job take turns."""
-    return find(session, Job, id, "job", with_for_update=True)
+def lock(session: Session, id: str, caller: str) -> Job:
+    """The job, for a change by `caller`. Changes to one job take turns."""
+    job = find(session, Job, id, "job", with_for_update=True)
+    tokens.require_owner(caller, job.owner, "change this job")
+    return job
 
 
-def add_seeds(session: Session, id: str, seeds: Sequence[int]) -> None:
+def add_seeds(session: Session, job: Job, seeds: Sequence[int]) -> None:
     """Add runs for those of `seeds` that the job lacks. They use the label version that it started with."""
-    job = lock(session, id)
-    known = set(job.spec["seeds"])
+    id, known = job.id, set(job.spec["seeds"])
     if new := [seed for seed in seeds if seed not in known]:
         rows = session.scalars(select(CellRow).where(CellRow.job_id == id).order_by(CellRow.cell))
         cells = [Cell(row.params, parse_spec(row.spec)) for row in rows]
@@ -109,11 +112,12 @@ def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence
     session.execute(insert(Run), runs, execution_options={"render_nulls": True})
 
 
-def remove(database: Database, storage: Folder, id: str) -> None:
+def remove(database: Database, storage: Folder, id: str, caller: str) -> None:
     """Delete a job with its results and models. Its running runs lose their leases and stop."""
     with database.write() as session:
-        lock(session, id)
+        lock(session, id, caller)
         # Tasks first: workers, too, lock a task before its run.
         session.execute(delete(Task).where(Task.job_id == id))
         session.execute(delete(Job).where(Job.id == id))
-    (storage / files.of_job(id)).delete()
+        janitor.bury(session, files.of_job(id))
+    janitor.discard(storage / files.of_job(id))

@@ -4,13 +4,14 @@ A claim raises the task's `attempt`, and every later write of that worker is con
 that was cancelled, or lost its lease, changes nothing, however late it finds out.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlalchemy import ColumnElement, and_, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
 
 from store.clock import now
-from store.tables import OPEN, Task
+from store.tables import OPEN, Job, Task
 
 MAX_LOSSES = 3
 _RELEASED = {"worker": None, "lease_until": None}
@@ -105,11 +106,12 @@ def lose(session: Session, task: Task, cause: str) -> None:
         raise LeaseLost(task.id)
 
 
-def sweep(session: Session) -> list[str]:
+def sweep(session: Session) -> Sequence[Task]:
     """Count a loss against every task whose lease has expired."""
-    expired = select(Task.id).where(Task.state == "running", Task.lease_until < now())
-    ids = session.scalars(expired.with_for_update(skip_locked=True)).all()
-    return _lose(session, Task.id.in_(ids), "its worker stopped answering") if ids else []
+    expired = select(Task).where(Task.state == "running", Task.lease_until < now())
+    if tasks := session.scalars(expired.with_for_update(skip_locked=True)).all():
+        _lose(session, Task.id.in_([task.id for task in tasks]), "its worker stopped answering")
+    return tasks
 
 
 def _lose(session: Session, which: ColumnElement[bool], cause: str) -> list[str]:
@@ -150,3 +152,17 @@ def retry(session: Session, job_id: str) -> list[str]:
         error_message=None,
         finished_at=None,
     )
+
+
+def pulses(session: Session, ids: list[str]) -> dict[str, object]:
+    """For each of these tasks and jobs, a value that changes when its state or progress does. Cheap for any job."""
+    tasks = select(Task.id, Task.state, Task.progress).where(Task.id.in_(ids))
+    own = select(Task.id).where(Task.job_id == Job.id)
+    running = own.where(Task.state == "running")
+    jobs = select(
+        Job.id,
+        own.where(Task.state == "queued").exists(),
+        own.with_only_columns(func.max(Task.started_at)).scalar_subquery(),
+        running.with_only_columns(func.sum(Task.progress + 1)).scalar_subquery(),
+    ).where(Job.id.in_(ids))
+    return {row[0]: row for query in (tasks, jobs) for row in session.execute(query)}

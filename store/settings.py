@@ -2,11 +2,15 @@
 
 import os
 import secrets
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from core.errors import Failure
 
 _Directory = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
@@ -26,6 +30,8 @@ class Settings(BaseSettings):
     broker_url: str = "memory://"
     storage_url: str = _under_home("storage")
     datasets: _Directory = _under_home("datasets")
+    cache_gb: float = Field(20, ge=0)
+    """The most that this machine keeps of the files in S3."""
     lease_seconds: float = Field(30, ge=1)
     stall_seconds: float = Field(1800, gt=0)
     """A trainer that reports nothing for this long is killed."""
@@ -43,10 +49,12 @@ class Settings(BaseSettings):
 
     @field_validator("storage_url")
     @classmethod
-    def _local_directory(cls, url: str) -> str:
+    def _known_storage(cls, url: str) -> str:
+        if url.startswith("s3://") and url.removeprefix("s3://").partition("/")[0]:
+            return url.rstrip("/")
         directory = url.removeprefix("file://")
         if "://" in directory:
-            raise ValueError("must be a directory that the API and all workers share")
+            raise ValueError("must be s3://BUCKET/PREFIX, or a directory that the API and all workers share")
         return str(Path(directory).expanduser().resolve())
 
     @property
@@ -63,7 +71,11 @@ class Settings(BaseSettings):
         if token := self.find_token():
             return token
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        token = secrets.token_urlsafe(32)
-        with open(self.token_file, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(token + "\n")
-        return token
+        # Of several servers that start at once, the first one's token counts. The draft has mode 0600.
+        with tempfile.NamedTemporaryFile("w", dir=self.home) as draft, suppress(FileExistsError):
+            print(secrets.token_urlsafe(32), file=draft, flush=True)
+            os.fsync(draft.fileno())
+            os.link(draft.name, self.token_file)
+        if token := self.find_token():
+            return token
+        raise Failure(f"{self.token_file} is empty. Delete it, and the next start makes a new token.")

@@ -37,7 +37,7 @@ class Sweeper:
             if expired and moment - self._contact_since >= self._lease:
                 with self._database.write() as session:
                     for task in queue.sweep(session):
-                        log.warning("lease expired", task=task)
+                        log.warning("lease expired", **task.log_ids)
         except SQLAlchemyError as error:
             self._last_contact = -float("inf")
             log.warning("database unreachable", error=type(error).__name__)
@@ -57,4 +57,4 @@ def every(seconds: float, step: Callable[[], object], stopping: threading.Event)
                 log.exception("background step failed")
             stopping.wait(seconds)
 
-    threading.Thread(target=loop, name=step.__qualname__, daemon=True).start()
+    threading.Thread(target=loop, daemon=True).start()

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from core.specs.experiment import Device
 from core.specs.plan import Json, RunKind
 from store.clock import Timestamp, now
 
@@ -79,6 +80,8 @@ class Job(Base):
     spec: Mapped[Json]
     idempotency_key: Mapped[str | None]
     request_hash: Mapped[str]
+    priority: Mapped[int] = mapped_column(server_default="0")
+    device: Mapped[Device] = mapped_column(server_default="auto")
     created_at: Mapped[_Created]
 
 
@@ -98,6 +101,7 @@ class Task(Base):
     __table_args__ = (
         Index(None, "state", "owner", "job_id", "id"),
         Index(None, "job_id", "started_at"),
+        Index(None, "job_id", "state"),
         Index(None, "owner", "started_at"),
     )
 
@@ -112,6 +116,8 @@ class Task(Base):
     target_label_version: Mapped[int | None]
     spec: Mapped[Json | None]
     """A run's spec is on its cell."""
+    pack: Mapped[str | None]
+    """Runs of a job that share it can train together."""
 
     state: Mapped[State] = mapped_column(default="queued")
     attempt: Mapped[int] = mapped_column(default=0)
@@ -125,9 +131,16 @@ class Task(Base):
     notes: Mapped[_Notes]
     error_code: Mapped[str | None]
     error_message: Mapped[str | None]
+    traceback: Mapped[str | None] = mapped_column(deferred=True)
+    """Of the last attempt that ended in an exception."""
     created_at: Mapped[_Created]
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+
+    @property
+    def log_ids(self) -> dict[str, object]:
+        """What names an attempt in the log."""
+        return ({"job": self.job_id} if self.job_id else {}) | {self.kind: self.id, "attempt": self.attempt}
 
 
 class Run(Base):
@@ -239,5 +252,27 @@ class Worker(Base):
 
     id: Mapped[_Key]
     environment: Mapped[Json]
+    trains: Mapped[str | None]
+    """`cpu` or `cuda`; None for a worker that takes no runs."""
+    paused: Mapped[str | None]
+    """Why it takes no work now."""
     started_at: Mapped[_Created]
     seen_at: Mapped[_Created]
+    expires_at: Mapped[datetime | None]
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+
+    name: Mapped[_Key]
+    digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[_Created]
+
+
+class Tombstone(Base):
+    """A folder in storage that is to go. The row stays, for machines that hold copies and were away."""
+
+    __tablename__ = "tombstones"
+
+    folder: Mapped[_Key]
+    due_at: Mapped[datetime]

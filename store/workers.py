@@ -1,22 +1,46 @@
-"""Which workers are alive. This is for people to read; the queue does not depend on it."""
+"""Which workers are alive, and so why work waits."""
 
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from core.specs.experiment import Device
 from core.specs.results import Environment
 from store.clock import now
 from store.tables import Worker
 
 
-def check_in(session: Session, id: str, environment: Environment, lease_seconds: float) -> None:
-    if not session.scalar(update(Worker).where(Worker.id == id).values(seen_at=now()).returning(Worker.id)):
-        session.execute(delete(Worker).where(Worker.seen_at < now(-lease_seconds)))
-        session.add(Worker(id=id, environment=environment.model_dump()))
+def check_in(
+    session: Session, id: str, environment: Environment, trains: str | None, paused: str | None, lease_seconds: float
+) -> None:
+    news = {"seen_at": now(), "expires_at": now(lease_seconds), "paused": paused}
+    seen = update(Worker).where(Worker.id == id).values(news).returning(Worker.id)
+    if not session.scalar(seen):
+        session.execute(delete(Worker).where(Worker.expires_at < now()))
+        session.add(Worker(id=id, environment=environment.model_dump(), trains=trains, **news))
 
 
 def check_out(session: Session, id: str) -> None:
     session.execute(delete(Worker).where(Worker.id == id))
 
 
-def alive(session: Session, lease_seconds: float) -> list[Worker]:
-    return list(session.scalars(select(Worker).where(Worker.seen_at >= now(-lease_seconds)).order_by(Worker.id)))
+def alive(session: Session) -> list[Worker]:
+    return list(session.scalars(select(Worker).where(Worker.expires_at >= now()).order_by(Worker.id)))
+
+
+def devices_to_serve(session: Session, trains: str | None) -> list[Device]:
+    """The values of a spec's `device` that a worker takes. A GPU worker takes `cpu` only if nobody else will."""
+    if trains != "cuda":
+        return ["auto", "cpu"] if trains else []
+    covered = any(worker.trains == "cpu" and not worker.paused for worker in alive(session))
+    return ["auto", "cuda"] if covered else ["auto", "cuda", "cpu"]
+
+
+def why_waiting(workers: list[Worker], device: Device) -> str | None:
+    """Why none of the live `workers` can take a job's runs. None if one can."""
+    if not workers:
+        return "No worker is running. Start one with `fewlabel worker`."
+    if not (training := [worker for worker in workers if worker.trains]):
+        return "Every live worker was started with --no-training. Start one without it."
+    if not (able := [worker for worker in training if device != "cuda" or worker.trains == "cuda"]):
+        return "It asks for device 'cuda', and no live worker has a GPU. Start one, or submit it with device 'auto'."
+    return f"Its workers have paused. {able[0].paused}" if all(worker.paused for worker in able) else None

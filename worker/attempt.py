@@ -8,7 +8,7 @@ import structlog
 from sqlalchemy.exc import SQLAlchemyError
 
 from core.specs.results import HistoryPoint
-from store import files, queue, runs
+from store import files, janitor, queue, runs
 from store.database import Database, Unreachable
 from store.settings import Settings
 from store.tables import Task
@@ -44,8 +44,7 @@ class Attempt:
             time.sleep(1)
         details = ending.model_dump(include={"code", "cause"})
         self._log.info(ending.type if self._held else "abandoned: cancelled, deleted or taken over", **details)
-        with self._database.read() as session:
-            ledger.tidy(session, self._storage, self._task)
+        janitor.tidy(self._database, self._storage, self._task)
 
     def _follow(self) -> Ending:
         interval = min(0.5, self._settings.lease_seconds / 4)

@@ -1,14 +1,11 @@
 """Between rows and messages: the order for a claimed task, the writing of its ending, and the clean-up."""
 
-import shutil
-
 from sqlalchemy.orm import Session
 
-from core.data.folder import Folder
 from core.specs.builtin import BUILTINS
 from core.specs.plan import Slot
 from store import datasets, files, predictions, queue, runs, selections
-from store.tables import DatasetRow, Job, Run, Task
+from store.tables import Run, Task
 from worker.messages import Done, Dropped, Ending, Failed, Lost, Order
 
 
@@ -52,25 +49,3 @@ def close(session: Session, task: Task, ending: Ending) -> None:
                 selections.record(session, task.id, ending.selected)
             if ending.predicted:
                 predictions.record(session, task.id, ending.predicted)
-
-
-def tidy(session: Session, storage: Folder, task: Task) -> None:
-    """After an attempt, delete the files that no row points to."""
-    current = session.get(Task, task.id)
-    if current is None:
-        # Deleted while it ran, and the trainer may have written on since.
-        (storage / files.of_task(task)).delete()
-        if task.job_id and not session.get(Job, task.job_id):
-            (storage / files.of_job(task.job_id)).delete()
-        if not session.get(DatasetRow, task.dataset_id):
-            (storage / files.of_dataset(task.dataset_id)).delete()
-    elif current.state == "succeeded":
-        for path in set(storage.path(files.of_task(task)).glob("*")) - {storage.path(files.of_attempt(current))}:
-            if path.is_dir():
-                shutil.rmtree(path, ignore_errors=True)
-            else:
-                path.unlink(missing_ok=True)
-    elif current.state == "failed" and _is_upload(task):
-        (storage / files.of_dataset(task.dataset_id)).delete()
-    else:
-        (storage / files.of_attempt(task)).delete()

@@ -66,4 +66,4 @@ class Runner:
     def _check_in(self) -> None:
         if self._trainer:
             with contextlib.suppress(*Unreachable), self._database.write() as session:
-                workers.check_in(session, self.id, self._trainer.environment, self._settings.lease_seconds)
+                workers.check_in(session, self.id, self._trainer.environment, "cpu", None, self._settings.lease_seconds)

@@ -12,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from api.dependencies import Owner, Service, Wake
 from api.paging import Page, Paging
-from api.polling import Resource, Wait, settled, status
+from api.polling import Resource, Wait, status
 from core.data.limits import MAX_UPLOAD_BYTES
 from core.errors import BadSpec
 from core.specs.base import Spec, Text
@@ -115,10 +115,10 @@ def list_datasets(service: Service, paging: Paging) -> Page[DatasetView]:
 
 @router.get("/{id}")
 async def get_dataset(id: str, service: Service, wait: Wait = 0) -> DatasetView:
-    return await settled(service.database, partial(show, id=id), wait)
+    return await service.watcher.settled(partial(show, id=id), wait)
 
 
 @router.delete("/{id}", status_code=204)
-def delete_dataset(id: str, service: Service) -> None:
+def delete_dataset(id: str, service: Service, caller: Owner) -> None:
     """Delete an upload with its labels, selections and predictions. Refused while jobs use it."""
-    datasets.remove(service.database, service.storage, id)
+    datasets.remove(service.database, service.storage, id, caller)

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from api.dependencies import Owner, Service
 from api.downloads import offers
 from api.paging import Page, Paging
-from api.polling import Resource, settled, status
+from api.polling import Resource, status
 from core.arrays import Ints
 from core.data.dataset import Dataset
 from core.data.folder import Folder
@@ -63,7 +63,7 @@ async def _pinned(
         def show(session: Session) -> Resource:
             return Resource(id=loading, **status(session.get_one(Task, loading)))
 
-        load = await settled(service.database, show, _LOAD_SECONDS)
+        load = await service.watcher.settled(show, _LOAD_SECONDS)
         if load.state != "succeeded":
             raise Conflict(load.error.message if load.error else f"No worker has loaded '{id}' yet. Try again shortly.")
     return pinned

@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, get_args
 
+import structlog
 from fastapi import APIRouter, Body, Depends, Header, Response
 from fastapi.sse import EventSourceResponse
 from pydantic import RootModel
@@ -16,16 +17,17 @@ from sqlalchemy.orm import Session
 from api import examples
 from api.dependencies import Owner, Service, Wake
 from api.paging import Page, Paging
-from api.polling import Error, Resource, Wait, settled, watch
+from api.polling import Error, Resource, Wait
 from core.specs.base import Record, Spec
 from core.specs.experiment import Seeds
 from core.specs.methods import AnySpec
 from core.specs.plan import Json
-from store import jobs, queue
+from store import jobs, queue, workers
 from store.lookup import NotFound, find
 from store.tables import Job, State, Task
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
+log = structlog.get_logger()
 
 
 class JobSpec(RootModel[AnySpec]):
@@ -38,6 +40,8 @@ class JobView(Resource):
     created_at: datetime
     runs: dict[State, int]
     """How many of its runs are in each state."""
+    waiting: str | None
+    """Why no live worker can take its queued runs."""
     spec: Json
     """With every default on which its cells agree."""
 
@@ -67,6 +71,8 @@ def _show_all(session: Session, rows: Sequence[Job]) -> list[JobView]:
         assert id
         runs[id][state] = count
         done[id] += count if state == "failed" else progress
+    idle = {id for id, counts in runs.items() if counts["queued"] and not counts["running"]}
+    alive = workers.alive(session) if idle else []
     return [
         JobView(
             **{name: getattr(job, name) for name in ("id", "name", "owner", "created_at", "spec")},
@@ -74,6 +80,7 @@ def _show_all(session: Session, rows: Sequence[Job]) -> list[JobView]:
             error=_error(session, job, runs[job.id]) if _state(runs[job.id]) == "failed" else None,
             progress=done[job.id] / max(runs[job.id].total(), 1),
             runs=runs[job.id],
+            waiting=workers.why_waiting(alive, job.device) if job.id in idle else None,
         )
         for job in rows
     ]
@@ -108,6 +115,7 @@ def submit_job(
     response.headers["Location"] = f"/v1/jobs/{id}"
     with service.database.read() as session:
         job = show(session, id)
+    log.info("submitted", job=id, by=owner, runs=sum(job.runs.values()))
     wake(job.runs["queued"])
     return job
 
@@ -121,36 +129,40 @@ def list_jobs(service: Service, paging: Paging) -> Page[JobView]:
 
 @router.get("/{id}")
 async def get_job(id: str, service: Service, wait: Wait = 0) -> JobView:
-    return await settled(service.database, partial(show, id=id), wait)
+    return await service.watcher.settled(partial(show, id=id), wait)
 
 
 @router.delete("/{id}", status_code=204)
-def delete_job(id: str, service: Service) -> None:
+def delete_job(id: str, service: Service, caller: Owner) -> None:
     """Stop the job, and delete its results and models."""
-    jobs.remove(service.database, service.storage, id)
+    jobs.remove(service.database, service.storage, id, caller)
+    log.info("deleted", job=id, by=caller)
 
 
 @router.post("/{id}/cancel", status_code=202)
-def cancel_job(id: str, service: Service) -> JobView:
+def cancel_job(id: str, service: Service, caller: Owner) -> JobView:
     """Cancel the runs that have not finished. Finished ones keep their results."""
     with service.database.write() as session:
-        queue.cancel(session, jobs.lock(session, id).id)
+        cancelled = queue.cancel(session, jobs.lock(session, id, caller).id)
+        log.info("cancelled", job=id, by=caller, runs=len(cancelled))
         return show(session, id)
 
 
 @router.post("/{id}/retry", status_code=202)
-def retry_job(id: str, service: Service, wake: Wake) -> JobView:
+def retry_job(id: str, service: Service, caller: Owner, wake: Wake) -> JobView:
     """Queue the failed and cancelled runs again."""
     with service.database.write() as session:
-        wake(len(queue.retry(session, jobs.lock(session, id).id)))
+        retried = queue.retry(session, jobs.lock(session, id, caller).id)
+        log.info("retried", job=id, by=caller, runs=len(retried))
+        wake(len(retried))
         return show(session, id)
 
 
 @router.post("/{id}/seeds", status_code=202)
-def add_seeds(id: str, more: MoreSeeds, service: Service, wake: Wake) -> JobView:
+def add_seeds(id: str, more: MoreSeeds, service: Service, caller: Owner, wake: Wake) -> JobView:
     """Add runs for the seeds that the job does not have yet."""
     with service.database.write() as session:
-        jobs.add_seeds(session, id, more.seeds)
+        jobs.add_seeds(session, jobs.lock(session, id, caller), more.seeds)
         job = show(session, id)
     wake(job.runs["queued"])
     return job
@@ -161,7 +173,7 @@ async def follow_job(job: Annotated[JobView, Depends(get_job)], service: Service
     """Server-sent events: the job each time it changes. The stream ends on a final state, or on deletion."""
     last = None
     with suppress(NotFound):
-        async for view in watch(service.database, partial(show, id=job.id)):
+        async for view in service.watcher.watch(partial(show, id=job.id)):
             if view != last:
                 yield view
             last = view

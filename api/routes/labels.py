@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, ValidationError
 from starlette.datastructures import UploadFile
 
-from api.dependencies import Service
+from api.dependencies import Owner, Service
 from api.downloads import Format, csv_file, offers
 from api.limits import MAX_LABELS_BYTES
 from api.paging import Page, Paging
@@ -76,13 +76,15 @@ _BODY = {
     max_body_size=MAX_LABELS_BYTES,
     openapi_extra={"requestBody": {"required": True, "content": _BODY}},
 )
-def post_labels(id: str, changes: Annotated[LabelChanges, Depends(_changes)], service: Service) -> DatasetView:
+def post_labels(
+    id: str, changes: Annotated[LabelChanges, Depends(_changes)], service: Service, caller: Owner
+) -> DatasetView:
     """Merge labels, as JSON or as a CSV with `id` and `label` columns, into a new `label_version`."""
     if not changes.labels and not changes.rename:
         raise BadData("There is no label in this request. Fill in the 'label' column, or send 'labels' or 'rename'.")
     labels = {item: str(label) if isinstance(label, int) else label for item, label in changes.labels.items()}
     with service.database.write() as session:
-        datasets.relabel(session, service.storage, id, labels, changes.rename)
+        datasets.relabel(session, service.storage, id, caller, labels, changes.rename)
         return show(session, id)
 
 

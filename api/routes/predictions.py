@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from api.dependencies import Owner, Service, Wake
 from api.downloads import offers, predictions_file
-from api.polling import Resource, Wait, settled, status
+from api.polling import Resource, Wait, status
 from core.specs.results import Metrics
 from core.validation.metrics import metrics, remarks
 from store import predictions
@@ -49,7 +49,7 @@ def submit_prediction(spec: PredictionSpec, service: Service, owner: Owner, wake
 
 @router.get("/{id}")
 async def get_prediction(id: str, service: Service, wait: Wait = 0) -> PredictionView:
-    return await settled(service.database, partial(_show, id=id), wait)
+    return await service.watcher.settled(partial(_show, id=id), wait)
 
 
 @router.get("/{id}/rows", response_class=Response, responses=offers("text/csv"))

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from api.dependencies import Service
 from api.downloads import csv_file, offers
 from api.paging import Page, Paging
-from api.polling import Wait, settled
+from api.polling import Wait
 from api.routes import jobs
 from api.tables import formats
 from api.tables.figures import Metric
@@ -53,7 +53,7 @@ async def get_results(
     """
     if format == "json" and (rows or columns):
         raise BadSpec("format", "`rows` and `columns` pivot a table; ask for 'csv', 'markdown' or 'latex'")
-    job = await settled(service.database, partial(jobs.show, id=id), wait)
+    job = await service.watcher.settled(partial(jobs.show, id=id), wait)
 
     def gather() -> Results | Response:
         with service.database.read() as session:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from fastapi import APIRouter, Response
-from fastapi.responses import FileResponse
+from fastapi.responses import FileResponse, PlainTextResponse
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
-from api.dependencies import Service
+from api.dependencies import Owner, Service
 from api.downloads import offers, predictions_file
 from api.paging import Page, Paging
-from api.polling import Resource, Wait, settled, status
+from api.polling import Resource, Wait, status
 from core.specs.plan import Json, RunKind
 from core.specs.results import (
     Adaptation,
@@ -24,8 +24,8 @@ from core.specs.results import (
     Seconds,
 )
 from core.validation.metrics import cluster_metrics, metrics, remarks
-from store import files, runs
-from store.lookup import find, finished_task
+from store import files, runs, tokens
+from store.lookup import Conflict, find, find_task, finished_task
 from store.tables import HistoryRow, Job, Run
 
 router = APIRouter(tags=["runs"])
@@ -83,7 +83,7 @@ def list_runs(id: str, service: Service, paging: Paging) -> Page[RunView]:
 
 @router.get("/runs/{id}")
 async def get_run(id: str, service: Service, wait: Wait = 0) -> RunView:
-    return await settled(service.database, lambda session: _show_all(session, [_find(session, id)])[0], wait)
+    return await service.watcher.settled(lambda session: _show_all(session, [_find(session, id)])[0], wait)
 
 
 @router.get("/runs/{id}/clusters")
@@ -113,3 +113,14 @@ def get_model(id: str, service: Service) -> Response:
     with service.database.read() as session:
         path = (service.storage / files.of_attempt(finished_task(session, id, "run"))).path(files.MODEL)
     return FileResponse(path, media_type="application/zip", filename=f"{id}.zip", stat_result=path.stat())
+
+
+@router.get("/runs/{id}/traceback", response_class=PlainTextResponse)
+def get_traceback(id: str, service: Service, caller: Owner) -> str:
+    """Of the last attempt that ended in an exception. Only for the run's owner and the administrator."""
+    with service.database.read() as session:
+        task = find_task(session, id, "run")
+        tokens.require_owner(caller, task.owner, "read this traceback")
+        if task.traceback is None:
+            raise Conflict(f"No attempt at run '{id}' ended in an exception. GET /v1/runs/{id} has its state.")
+        return task.traceback

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from api.dependencies import Owner, Service, Wake
 from api.downloads import Format, csv_file, offers
-from api.polling import Resource, Wait, settled, status
+from api.polling import Resource, Wait, status
 from core.data.csv_out import csv_bytes
 from core.specs.base import Record
 from core.specs.plan import Json
@@ -57,7 +57,7 @@ def submit_selection(
 @router.get("/{id}", response_model=SelectionView, responses=offers("text/csv"))
 async def get_selection(id: str, service: Service, format: Format = "json", wait: Wait = 0) -> SelectionView | Response:
     """The CSV has an empty `label` column: fill it in and post the file to the dataset's `/labels`."""
-    view = await settled(service.database, partial(_show, id=id), wait)
+    view = await service.watcher.settled(partial(_show, id=id), wait)
     if format == "json":
         return view
     require_success("selection", id, view.state)

@@ -1,14 +1,15 @@
 """The service itself: what it can do, who does it, and whether it is well."""
 
-import tempfile
+from collections import defaultdict
 from datetime import datetime
 from typing import get_args
 
 from fastapi import APIRouter, Response
-from fastapi.responses import RedirectResponse
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from sqlalchemy import select
 
-from api.dependencies import Service
+from api.dependencies import BEARER, Service
 from api.paging import Page, Paging
 from api.problems import documented
 from core.specs.base import Record
@@ -19,11 +20,11 @@ from core.specs.methods import METHODS
 from core.specs.methods.m2 import M2Spec
 from core.specs.plan import Json
 from core.specs.split import SplitPolicy
-from store import workers
+from store import files, workers
 from store.tables import Task
 
 router = APIRouter(tags=["service"])
-open_router = APIRouter(tags=["service"])
+root_router = APIRouter(tags=["service"])
 
 
 class Catalog(Record):
@@ -46,8 +47,14 @@ class WorkerView(Record):
     versions: dict[str, str]
     started_at: datetime
     seen_at: datetime
+    trains: bool
+    """False for a worker that takes only imports, selections and predictions."""
+    paused: str | None
+    """Why it takes no work now."""
+    tasks: list[str]
+    """The ids of the runs, or of the dataset, selection or prediction, in hand."""
     task: str | None
-    """The id of the run, dataset, selection or prediction in hand."""
+    """The first of them."""
 
 
 class Health(Record):
@@ -71,36 +78,42 @@ def get_catalog() -> Catalog:
 def list_workers(service: Service, paging: Paging) -> Page[WorkerView]:
     """The workers heard from within the last lease."""
     with service.database.read() as session:
-        in_hand = {task.worker: task.id for task in session.scalars(select(Task).filter_by(state="running"))}
+        in_hand = defaultdict(list)
+        for worker, id in session.execute(select(Task.worker, Task.id).filter_by(state="running").order_by(Task.id)):
+            in_hand[worker].append(id)
         return paging.by_position(
             [
                 WorkerView(
                     id=row.id,
                     started_at=row.started_at,
                     seen_at=row.seen_at,
-                    task=in_hand.get(row.id),
+                    trains=bool(row.trains),
+                    paused=row.paused,
+                    tasks=in_hand[row.id],
+                    task=min(in_hand[row.id], default=None),
                     **row.environment,
                 )
-                for row in workers.alive(session, service.settings.lease_seconds)
+                for row in workers.alive(session)
             ]
         )
 
 
-@open_router.get("/healthz")
+@root_router.get("/healthz")
 async def alive() -> Health:
     """The process answers."""
     return Health()
 
 
-@open_router.get("/readyz", response_model=Health, responses=documented(503))
+@root_router.get("/readyz", response_model=Health, responses=documented(503))
 def ready(service: Service) -> Health:
-    """The database and the storage answer, so work can be taken. Without the broker it only starts later."""
+    """The database answers and the storage takes a file. Without the broker, work only starts a moment later."""
     with service.database.read() as session:
         session.execute(select(Task.id).limit(1))
-    with tempfile.TemporaryFile(dir=service.storage.root):
-        return Health()
+    files.probe(service.storage)
+    return Health()
 
 
-@open_router.get("/", include_in_schema=False)
-async def home() -> Response:
-    return RedirectResponse("docs")
+@root_router.get("/metrics", response_class=PlainTextResponse, dependencies=[BEARER], responses=documented(401, 503))
+def get_metrics(service: Service) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(service.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)

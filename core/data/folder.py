@@ -5,9 +5,10 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -17,31 +18,53 @@ _BLOCK_BYTES = 2**26
 
 
 @dataclass(frozen=True)
+class StoredFile:
+    name: str
+    size: int
+    modified: float
+
+    @property
+    def scratch(self) -> bool:
+        """Whether it is still being written, or its writer died."""
+        return "/." in f"/{self.name}"
+
+
+@dataclass(frozen=True)
 class Folder:
     """A file appears whole or not at all, and the first writer of a name wins."""
 
     root: Path
 
-    def __truediv__(self, name: str) -> "Folder":
-        return Folder(self.root / name)
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, root=self.root / name)
 
     def path(self, name: str) -> Path:
+        """Where to read the file, if it exists."""
         return self.root / name
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """Yield a scratch path, and publish it as `name` if the block succeeds."""
-        final = self.path(name)
+        final = self.root / name
         final.parent.mkdir(parents=True, exist_ok=True)
         scratch = final.with_name(f".{secrets.token_hex(8)}-{final.name}")
         try:
             yield scratch
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
-            if not final.exists():
-                scratch.replace(final)
+            self._publish(scratch, name)
         finally:
             scratch.unlink(missing_ok=True)
+
+    def _publish(self, scratch: Path, name: str) -> None:
+        if not (final := self.root / name).exists():
+            scratch.replace(final)
+            # Else a power cut could undo the new name after a row has come to point to it.
+            directory = os.open(final.parent, os.O_RDONLY)
+            try:
+                os.fsync(directory)
+            finally:
+                os.close(directory)
 
     def save_array(self, name: str, array: Array) -> None:
         with self.writing(f"{name}.npy") as path:
@@ -56,6 +79,17 @@ class Folder:
         if not self.path(f"{name}.npy").exists():
             self.save_array(name, compute())
         return self.load_array(name)
+
+    def files(self) -> Iterator[StoredFile]:
+        """All files at any depth. Those under one folder follow one another."""
+        for directory, _, names in os.walk(self.root):
+            for path in (Path(directory, name) for name in names):
+                with suppress(FileNotFoundError):
+                    status = path.stat()
+                    yield StoredFile(path.relative_to(self.root).as_posix(), status.st_size, status.st_mtime)
+
+    def remove(self, name: str) -> None:
+        (self.root / name).unlink(missing_ok=True)
 
     def delete(self) -> None:
         shutil.rmtree(self.root, ignore_errors=True)

@@ -1,7 +1,7 @@
 """The fields that every method's spec has."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue
 
@@ -14,7 +14,8 @@ from core.specs.split import ClusterSpec, SplitSpec
 
 MAX_RUNS = 10_000
 # These describe the job as a whole, so a grid cannot vary them and a run's spec leaves them out.
-JOB_FIELDS = {"name", "seeds", "grid"}
+JOB_FIELDS = {"name", "seeds", "grid", "priority", "device"}
+Device = Literal["auto", "cpu", "cuda"]
 
 
 def _distinct(seeds: list[int]) -> list[int]:
@@ -44,6 +45,10 @@ class ExperimentSpec(Spec):
     seeds: Seeds = [0]
     grid: Grid | Annotated[list[Grid], Field(min_length=1)] | None = None
     """Dotted field names with the values to try, or a list of such grids."""
+    priority: int = Field(0, ge=-100, le=100)
+    """Among one owner's jobs, the highest goes first. Owners take turns whatever it is."""
+    device: Device = "auto"
+    """Where the runs must train. `auto` is whichever worker is free."""
 
     @property
     def neural(self) -> bool:

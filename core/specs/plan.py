@@ -65,7 +65,7 @@ def plan(spec: MethodSpec, summary_of: SummaryOf) -> Plan:
     one_method = all(cell.spec.method == spec.method for cell in cells)
     fields = set((type(spec) if one_method else ExperimentSpec).model_fields) - JOB_FIELDS - {"method"}
     stored = {"method": spec.method} | submitted | _agreed(spec.model_dump(include=fields), submitted, resolved)
-    return Plan({"name": spec.name} | stored | {"seeds": spec.seeds, "grid": spec.grid}, cells, runs)
+    return Plan({"name": spec.name} | stored | spec.model_dump(include=JOB_FIELDS), cells, runs)
 
 
 def run_spec(spec: MethodSpec) -> Json:

@@ -43,7 +43,7 @@ def test_racing_workers_claim_each_task_once(database):
 def test_a_worker_that_lost_its_lease_cannot_write(database):
     submit(database)
     stale = claim(database, EXPIRED)
-    assert do(database, queue.sweep) == [stale.id]
+    assert [task.id for task in do(database, queue.sweep)] == [stale.id]
     current = claim(database)
     writes = [
         (queue.renew, 60, 0.5, "x"),

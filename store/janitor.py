@@ -1,0 +1,115 @@
+"""Removing files that nothing needs.
+
+A file goes only when a row says so: a tombstone, or the task that it belongs to. Files that the database has never
+heard of stay, so pointing a server at the wrong database, or at an old backup, loses nothing.
+"""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
+
+import structlog
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from core.data.folder import Folder, StoredFile
+from store import files
+from store.bucket import Bucket
+from store.clock import now
+from store.database import Database
+from store.tables import OPEN, Task, Tombstone
+
+CHECKPOINT_LIFE = timedelta(days=7)
+"""How long a failed or cancelled run can still resume."""
+_SCRATCH_SECONDS = 86_400
+_IN_USE_SECONDS = 600
+
+log = structlog.get_logger()
+
+
+def bury(session: Session, folder: str, in_seconds: float = 0) -> None:
+    """Mark a folder for removal, in the transaction that deletes its row."""
+    session.add(Tombstone(folder=folder, due_at=now(in_seconds)))
+
+
+def discard(folder: Folder) -> None:
+    """Delete a buried folder now if storage answers; else `clean` will."""
+    with suppress(OSError):
+        folder.delete()
+
+
+def tidy(database: Database, storage: Folder, task: Task) -> None:
+    """After an attempt, remove what it and earlier ones left behind."""
+    folder = storage / files.of_task(task)
+    # The files first, then the row: whatever a later attempt writes is then not among them.
+    names = [file.name for file in folder.files()]
+    with database.read() as session:
+        current = session.get(Task, task.id)
+        buried = _buried(session, files.of_owner(task))
+    if buried:
+        (storage / files.of_owner(task)).delete()
+    elif current:
+        _remove_litter(folder, names, current)
+
+
+def clean(database: Database, storage: Folder) -> None:
+    """A pass over all of storage, for what a crash kept from being tidied, and for old checkpoints."""
+    for owner, found in groupby(storage.files(), _owner):
+        listed, folder = list(found), storage / owner
+        by_task = groupby((file.name.split("/", 3)[2:] for file in listed), lambda parts: parts[0] if parts else "")
+        names = {id: [parts[-1] for parts in group if parts] for id, group in by_task}
+        with database.read() as session:
+            buried = _buried(session, owner)
+            tasks = [] if buried else session.scalars(select(Task).where(Task.id.in_(names))).all()
+        if buried:
+            log.info("removing a deleted folder", folder=owner)
+            folder.delete()
+        for task in tasks:
+            _remove_litter(folder / task.id, names[task.id], task)
+        for file in listed:
+            if file.scratch and time.time() - file.modified > _SCRATCH_SECONDS:
+                storage.remove(file.name)
+
+
+def trim_copies(database: Database, storage: Folder, most_bytes: float) -> None:
+    """Keep this machine's copies of S3 files under a size, and free of what users have deleted."""
+    if not isinstance(storage, Bucket):
+        return
+    copies = sorted(storage.copies.files(), key=lambda file: file.modified)
+    owners = {_owner(file) for file in copies}
+    with database.read() as session:
+        buried = {owner for owner in owners if _buried(session, owner)}
+    for owner in buried:
+        (storage.copies / owner).delete()
+    copies = [file for file in copies if _owner(file) not in buried]
+    excess = sum(file.size for file in copies) - most_bytes
+    for file in copies:
+        if excess > 0 and time.time() - file.modified > (_SCRATCH_SECONDS if file.scratch else _IN_USE_SECONDS):
+            storage.copies.remove(file.name)
+            excess -= file.size
+
+
+def _owner(file: StoredFile) -> str:
+    return "/".join(file.name.split("/")[:2])
+
+
+def _buried(session: Session, folder: str) -> bool:
+    return bool(session.scalar(select(Tombstone.folder).where(Tombstone.folder == folder, Tombstone.due_at <= now())))
+
+
+def _remove_litter(folder: Folder, names: Iterable[str], task: Task) -> None:
+    """`names` were in the task's folder before its row was read."""
+    expired = task.finished_at is not None and datetime.now(UTC) - task.finished_at > CHECKPOINT_LIFE
+    for top, group in groupby(sorted(names), lambda name: name.partition("/")[0]):
+        if top == files.UPLOAD and task.state not in OPEN:
+            folder.remove(top)
+        elif top == files.CHECKPOINTS and (task.state == "succeeded" or expired):
+            (folder / top).delete()
+        elif top == files.CHECKPOINTS and task.state != "running":
+            for name in group:
+                if f"{files.of_task(task)}/{name}" != task.checkpoint:
+                    folder.remove(name)
+        elif top.isdecimal() and int(top) < task.attempt + (task.state not in ("running", "succeeded")):
+            (folder / top).delete()
