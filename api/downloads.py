@@ -1,10 +1,12 @@
 """Responses that are files. Their names come from ids, never from users' text."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
 
 from api.dependencies import Backend
+from core.data.dataset import Dataset
 from core.data.prediction_table import predictions_csv
 from core.data.predictions import Predictions
 from store import datasets, files
@@ -24,11 +26,17 @@ def csv_file(content: bytes, name: str) -> Response:
     )
 
 
-def predictions_file(service: Backend, id: str, kind: TaskKind) -> Response:
-    """The CSV of a run or a prediction."""
+def predictions_file(
+    service: Backend,
+    id: str,
+    kind: TaskKind,
+    table: Callable[[Dataset, Predictions], bytes] = predictions_csv,
+    suffix: str = "",
+) -> Response:
+    """A CSV made from what a run or a prediction stored about each item."""
     with service.database.read() as session:
         task = finished_task(session, id, kind)
         pinned = datasets.pin_predicted(session, task)
     storage = service.storage
     predictions = Predictions.load((storage / files.of_attempt(task)).path(files.PREDICTIONS))
-    return csv_file(predictions_csv(pinned.open(storage), predictions), task.id)
+    return csv_file(table(pinned.open(storage), predictions), task.id + suffix)

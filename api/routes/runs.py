@@ -12,6 +12,7 @@ from api.dependencies import Owner, Service
 from api.downloads import offers, predictions_file
 from api.paging import Page, Paging
 from api.polling import Resource, Wait, status
+from core.data.prediction_table import split_csv
 from core.specs.plan import Json, RunKind
 from core.specs.results import (
     Adaptation,
@@ -105,6 +106,12 @@ def get_history(id: str, service: Service, paging: Paging) -> Page[HistoryPoint]
 def get_run_predictions(id: str, service: Service) -> Response:
     """A row for every item, in the dataset's order: id, label, predicted, confidence, role, a score per class."""
     return predictions_file(service, id, "run")
+
+
+@router.get("/runs/{id}/split", response_class=Response, responses=offers("text/csv"))
+def get_run_split(id: str, service: Service) -> Response:
+    """A row for every item, for use in other training code: id, label, cluster, side, role, repeats."""
+    return predictions_file(service, id, "run", split_csv, "-split")
 
 
 @router.get("/runs/{id}/model", response_class=Response, responses=offers("application/zip"))

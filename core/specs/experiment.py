@@ -32,6 +32,7 @@ SummaryOf = Callable[[str, int | None], Summary]
 
 class ExperimentSpec(Spec):
     name: Text | None = None
+    """Shown in lists and reports."""
     dataset: Id
     """A built-in id or the id of an upload."""
     label_version: int | None = Field(None, ge=1, lt=2**31)
@@ -43,6 +44,7 @@ class ExperimentSpec(Spec):
     split: SplitSpec = SplitSpec()
     labels: LabelSpec = LabelSpec()
     seeds: Seeds = [0]
+    """Each cell runs once per seed, and its figures are means over them."""
     grid: Grid | Annotated[list[Grid], Field(min_length=1)] | None = None
     """Dotted field names with the values to try, or a list of such grids."""
     priority: int = Field(0, ge=-100, le=100)

@@ -158,7 +158,9 @@ def test_the_catalog_lists_what_a_spec_may_use(client):
 
 
 def test_readiness_fails_when_storage_is_gone(client):
-    client.app.state.backend.storage.root.touch()
+    assert client.get("/readyz").status_code == 200
+    (root := client.app.state.backend.storage.root).rmdir()
+    root.touch()
     assert "Storage" in problem(client.get("/readyz"), 503)
     assert client.get("/healthz").status_code == 200
 

@@ -10,5 +10,7 @@ def train(desk: Desk) -> Done:
     outcome = run_experiment(parse_spec(desk.order.spec), desk.order.slot, desk.domain, target, desk.context)
     with desk.output.writing(files.MODEL) as path:
         path.write_bytes(outcome.model_file)
+    with desk.output.writing(files.EXHIBITS) as path:
+        path.write_text(outcome.exhibits.model_dump_json(), encoding="utf-8")
     desk.save(outcome.predictions)
     return Done(report=outcome.report)
