@@ -1,6 +1,6 @@
 """log p(x|z,y), from the decoder's output [P, B, K, D] for K labels of each row x [P, B, D], as [P, B, K]."""
 
-from math import log, pi
+from math import gcd, log, pi
 from typing import Any
 
 import torch
@@ -8,25 +8,26 @@ from torch import Tensor, nn
 
 # Without a floor, a constant or two-valued column would earn an unbounded likelihood.
 _MIN_VARIANCE = 0.05
-# Keeps the sigmoid from underflowing. A lower logit counts as this one, and keeps its gradient.
-_MIN_LOGIT = -40.0
+# Below it softplus is 0 to within 2e-9. Above it a product of _FACTORS sigmoids cannot underflow.
+_MIN_LOGIT, _FACTORS = -20.0, 4
 
 
 class _BernoulliSum(torch.autograd.Function):
-    """The sum of (x - 1) logit + log sigmoid(logit), whose gradient is x - sigmoid(logit).
+    """The sum of x logit - softplus(logit), whose gradient is x - sigmoid(logit).
 
-    This is the largest tensor of a step. Sharing one sigmoid between the value and the gradient, and doing
-    without log1p, makes it several times faster on a CPU than `binary_cross_entropy_with_logits`.
+    This is the largest tensor of a step. With softplus(logit) = logit - log sigmoid(logit), one sigmoid serves the
+    value and the gradient, and one logarithm serves several pixels. On a CPU that is many times faster than
+    `binary_cross_entropy_with_logits`.
     """
 
     @staticmethod
     def forward(ctx: Any, logits: Tensor, x: Tensor) -> Tensor:
-        work = logits.to(x.dtype, copy=True).clamp_(min=_MIN_LOGIT)
+        work, x = logits.to(x.dtype, copy=True), x[:, :, None]
         with torch.autocast(x.device.type, enabled=False):
-            linear = ((x - 1)[:, :, None] @ work.mT).squeeze(2)
-        probability = work.sigmoid_()
-        ctx.save_for_backward((x[:, :, None] - probability).to(logits.dtype))
-        return linear + probability.log_().sum(-1)
+            linear = (x @ work.mT).squeeze(2) - work.clamp_(min=_MIN_LOGIT).sum(-1)
+        products = work.sigmoid_().unflatten(-1, (gcd(x.shape[-1], _FACTORS), -1)).prod(-2)
+        ctx.save_for_backward(torch.sub(x, work, out=work).to(logits.dtype))
+        return linear + products.log_().sum(-1)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import hardtanh
 
 from core.methods import Run
 from core.methods.m2.divergences import DIVERGENCES
@@ -102,7 +103,7 @@ class M2Objective:
         y = (torch.cat([group.flatten(1) for group in labels], dim=1)[..., None] == self._classes).float()
         m, raw = model.encoder(for_each_label(model.encoder.input(x)), y)
         # min_variance + e^raw, levelling off at the divergence's greatest variance if it has one.
-        raw = raw.clamp(-_MAX_LOG_VARIANCE, _MAX_LOG_VARIANCE)
+        raw = hardtanh(raw, -_MAX_LOG_VARIANCE, _MAX_LOG_VARIANCE)
         v = self._min_variance + ((-raw).exp() + self._inverse_range).reciprocal()
         z = self._latent(m + v.sqrt() * for_each_label(noise.normal(x.shape[1], m.shape[-1])))
         decoded = model.decoder(z, y).split(pairs, dim=1)

@@ -11,6 +11,7 @@ from math import pi, sqrt
 
 import torch
 from torch import Tensor
+from torch.nn.functional import hardtanh
 
 from core.specs.methods.m2 import PriorName
 
@@ -29,18 +30,24 @@ def _cauchy(u: Tensor) -> Tensor:
     return torch.sin(pi * (normal_cdf(u) - 0.5)) / torch.sin(pi * normal_cdf(-u.abs()))
 
 
+def _asinh(z: Tensor) -> Tensor:
+    """`torch.asinh` is not vectorised on a CPU. Taken at |z|, the sum does not cancel."""
+    sign = torch.ones_like(z).copysign_(z.detach())
+    return sign * torch.addcmul((z * z + 1).sqrt(), sign, z).log()
+
+
 @dataclass(frozen=True)
 class Prior:
     transport: Callable[[Tensor], Tensor]
 
     def latent(self, u: Tensor) -> Tensor:
-        """z = T(u)."""
-        return self.transport(u.clamp(-_TAIL, _TAIL))
+        """z = T(u). `hardtanh` is a clamp with a faster gradient."""
+        return self.transport(hardtanh(u, -_TAIL, _TAIL))
 
     def squashed(self, u: Tensor) -> Tensor:
         """asinh of z, centred and scaled by the prior's quartiles: every prior then has a like range."""
         low, median, high = self._quartiles
-        return torch.asinh((self.latent(u) - median) * (2 * _NORMAL_QUARTILE / (high - low)))
+        return _asinh((self.latent(u) - median) * (2 * _NORMAL_QUARTILE / (high - low)))
 
     @cached_property
     def _quartiles(self) -> list[float]:
