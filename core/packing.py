@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from core.context import Context
 from core.domain import Domain
@@ -16,12 +17,15 @@ from core.experiment import Outcome, Prepared, Trained, conclude, prepare, train
 from core.methods import PackingMethod, Run, Weights, method_named
 from core.monitor import Stopped
 from core.specs.methods import MethodSpec
+from core.specs.packing import pack_key
 from core.specs.plan import Slot
 from core.training.checkpoint import saved_step
 
 # M2 on 784 pixels needs under half of this. A pack of larger models is halved until it fits.
 _BYTES_PER_RUN = 2**27
 _LARGEST_PACK = 128
+
+_Endings = Iterator[tuple[int, Outcome | Exception]]
 
 
 @dataclass(frozen=True)
@@ -36,17 +40,21 @@ class Member:
 def pack_size(device: torch.device) -> int:
     """The most runs worth taking at once.
 
-    On a CPU that is one: a run per core is faster there, and a pack would round a run's numbers differently.
+    On a CPU that is one: a run per core keeps it busy, and a pack would round a run's numbers differently.
     """
     if device.type != "cuda":
         return 1
     return max(1, min(torch.cuda.get_device_properties(device).total_memory // _BYTES_PER_RUN, _LARGEST_PACK))
 
 
-def run_pack(
-    members: Sequence[Member], origin: Domain, target: Domain | None
-) -> Iterator[tuple[int, Outcome | Exception]]:
+def run_pack(members: Sequence[Member], origin: Domain, target: Domain | None) -> _Endings:
     """Run one member of any method, or several with one `pack_key`. Yields each one's index and ending, once."""
+    # A run that can pack gets one core or all of them, and NumPy's sums would show which.
+    with threadpool_limits(1 if pack_key(members[0].spec) else None, "blas"):
+        yield from _run(members, origin, target)
+
+
+def _run(members: Sequence[Member], origin: Domain, target: Domain | None) -> _Endings:
     steps = [saved_step(member.context.monitor) for member in members] if len(members) > 1 else [0]
     pack: dict[int, Prepared] = {}
     # In this order members that can train together are neighbours, so only one pool at a time waits in memory.
@@ -72,7 +80,7 @@ def _alike(one: Prepared, other: Prepared) -> bool:
     return len(sizes) == 1 and np.array_equal(one.problem.x, other.problem.x)
 
 
-def _finish(pack: dict[int, Prepared]) -> Iterator[tuple[int, Outcome | Exception]]:
+def _finish(pack: dict[int, Prepared]) -> _Endings:
     """Train and evaluate the runs of `pack`, and take each out of it as it ends."""
     for index, trained in _train(dict(pack)):
         run = pack.pop(index)

@@ -1,6 +1,7 @@
 """The training loop of every neural method, on CPU and CUDA."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from math import ceil
 from typing import Protocol
 
@@ -17,8 +18,10 @@ from core.training.graph import Captured
 from core.training.history import History
 from core.training.noise import Noise, step_keys
 from core.training.rows import Batches
+from core.training.threads import threaded
 
 _HISTORY_POINTS = 100
+_STEPS_WORTH_THREADS = 300
 _WARM_UP, _DECAY = 0.03, 0.3
 
 _SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -55,8 +58,8 @@ def fit(
     It takes Adam, or with `sgd` momentum. `clip` bounds the norm of the whole gradient.
     """
     training = Training(objective, spec, [context], sgd=sgd, clip=clip)
-    for _, ending in training.run():
-        raise ending
+    if dropped := dict(training.run()):
+        raise dropped[0]
     return training.state
 
 
@@ -75,6 +78,7 @@ class Training:
         assert spec.epochs and spec.learning_rate and spec.schedule and spec.precision, "the spec is resolved"
         assert not clip or len(contexts) == 1, "clipping would tie a pack's runs together"
         self._objective, self._precision, self._clip = objective, spec.precision, clip
+        self._packable = bool(spec.free_in_pack)
         self._device, self._monitors = contexts[0].device, [context.monitor for context in contexts]
         model, per_epoch = objective.model, objective.batches[0].per_epoch
         rate = torch.zeros((), device=self._device)
@@ -95,16 +99,24 @@ class Training:
 
         Its slice of the model goes on being computed, so that shapes stay fixed. No other run reads it.
         """
-        update = Captured(self._update, self._device) if self._device.type == "cuda" else self._update
-        live = list(range(len(self._monitors)))
-        for step in range(self.state.restore(self._monitors, self._device), self._steps):
-            update(*(each[step] for each in self._timetable), *(each.at(step) for each in self._objective.batches))
-            yield from self._report(step + 1, live)
-            if not live:
-                return
+        live, streams = list(range(len(self._monitors))), self._objective.batches
+        with self._stepper() as update:
+            for step in range(self.state.restore(self._monitors, self._device), self._steps):
+                update(*(each[step] for each in self._timetable), *(each.at(step) for each in streams))
+                yield from self._report(step + 1, live)
+                if not live:
+                    return
         finite = [each.isfinite().reshape(len(self._monitors), -1).all(1) for each in self.state.model.parameters()]
         sound = torch.stack(finite).all(0).tolist()
         yield from ((run, _diverged(self._steps)) for run in live if not sound[run])
+
+    def _stepper(self) -> AbstractContextManager[Callable[..., None]]:
+        if self._device.type == "cuda":
+            return nullcontext(Captured(self._update, self._device))
+        if not self._packable:
+            return nullcontext(self._update)
+        # Such a run gets one core or all of them, depending on what else is waiting.
+        return threaded(self._update, torch.get_num_threads() if self._steps >= _STEPS_WORTH_THREADS else 1)
 
     def _update(self, keys: Tensor, done: Tensor, learning_rate: Tensor, *rows: Tensor) -> None:
         optimiser = self.state.optimiser

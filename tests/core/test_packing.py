@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from threadpoolctl import threadpool_limits
 
 from core.context import Context
 from core.domain import Domain
@@ -16,6 +17,7 @@ from core.packing import Member, pack_size, run_pack
 from core.specs.methods import parse_spec
 from core.specs.packing import pack_key
 from core.specs.plan import Slot
+from core.training import loop
 from tests.samples import Attempt, digits
 
 DATASET = digits(130, test_rows=30)
@@ -96,6 +98,21 @@ def test_a_packed_run_matches_the_same_run_alone(fields, sizes):
 def test_a_single_member_of_any_method_gives_what_run_experiment_gives():
     member = Member(resolved(method="supervised"), Slot(), Context())
     assert endings([member])[0].model_file == alone(member).model_file
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_a_run_gives_the_same_numbers_on_one_thread_and_on_three(precision, monkeypatch):
+    monkeypatch.setattr(loop, "_STEPS_WORTH_THREADS", 0)
+    dataset = digits(400, test_rows=30)
+    fields = {"method": "m2", "epochs": 1, "batch_size": 101, "label_sum": "all", "precision": precision}
+    spec, before, files = parse_spec(SHARED | fields).resolved(dataset.summary()), torch.get_num_threads(), set()
+    for threads in (1, 3):
+        with threadpool_limits(threads):
+            torch.set_num_threads(threads)
+            [(_, outcome)] = run_pack([Member(spec, Slot(), Context())], Domain(dataset, Source(dataset.inputs)), None)
+        files.add((outcome.model_file, outcome.predictions.scores.tobytes()))
+    torch.set_num_threads(before)
+    assert len(files) == 1
 
 
 def test_a_cancelled_run_and_a_diverged_one_leave_the_third_untouched(undisturbed, sizes):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from core.methods import Problem
 from core.methods.m2.class_prior import ClassPrior
@@ -16,6 +17,7 @@ from core.training.pack import Linear
 from core.training.rows import Pool
 
 _WIDE, _NARROW = 256, 128
+_LANES = 16
 
 
 class Encoder(nn.Module):
@@ -31,7 +33,9 @@ class Encoder(nn.Module):
 
     def forward(self, embedded: Tensor, y: Tensor) -> Sequence[Tensor]:
         """The mean and the raw log-variance, float32 [P, R, latent], from `input`(x) and one-hot y."""
-        hidden = torch.baddbmm(embedded, y, self.label).relu_()
+        # With a ragged edge, the float32 product for the gradient rounds differently on two threads than on one.
+        spare = -y.shape[-1] % _LANES
+        hidden = torch.baddbmm(embedded, pad(y, (0, spare)), pad(self.label, (0, 0, 0, spare))).relu_()
         return self.output(self.hidden(hidden).relu_()).float().chunk(2, dim=-1)
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import safetensors.numpy
 from sklearn.datasets import load_digits
 
 from core.context import Context
@@ -62,6 +63,12 @@ def test_a_truncated_checkpoint_is_ignored_with_a_note(kept):
     attempt = Attempt(checkpoint_after(MLP, 3)[:kept])
     assert same(train(MLP, attempt), train(MLP))
     assert "damaged checkpoint" in attempt.notes[0]
+
+
+def test_a_checkpoint_of_an_earlier_release_is_ignored_with_a_note():
+    attempt = Attempt(safetensors.numpy.save({"loop/progress": np.frombuffer(b"[3,[]]", np.uint8)}))
+    assert same(train(MLP, attempt), train(MLP))
+    assert "outdated" in attempt.notes[0]
 
 
 @pytest.mark.parametrize("fields", METHODS.values(), ids=METHODS)

@@ -22,10 +22,11 @@ def test_two_labels_give_the_full_sum_and_its_gradient_on_average(logits):
     assert label_sum(two_labels, logits, bounds, 100_000) == pytest.approx(exact, abs=0.02)
 
 
-def test_the_bernoulli_likelihood_and_its_gradient_equal_torchs():
+@pytest.mark.parametrize(("pixels", "spread"), [(49, 8), (50, 8), (52, 8), (52, 100)])
+def test_the_bernoulli_likelihood_and_its_gradient_equal_torchs(pixels, spread):
     generator = torch.Generator().manual_seed(0)
-    logits = (8 * torch.randn(2, 3, 4, 50, generator=generator)).requires_grad_()
-    x, weights = torch.rand(2, 3, 50, generator=generator), torch.rand(2, 3, 4, generator=generator)
+    logits = (spread * torch.randn(2, 3, 4, pixels, generator=generator)).requires_grad_()
+    x, weights = torch.rand(2, 3, pixels, generator=generator), torch.rand(2, 3, 4, generator=generator)
     ours = Bernoulli()(logits, x)
     theirs = -binary_cross_entropy_with_logits(logits, x[:, :, None].expand_as(logits), reduction="none").sum(-1)
     torch.testing.assert_close(ours, theirs)
