@@ -33,7 +33,7 @@ class Extractor:
 
 EXTRACTORS: dict[str, Extractor] = {
     "pixels": Extractor(lambda device: lambda images: images),
-    "hog": Extractor(lambda device: hog),
+    "hog": Extractor(lambda device: hog, batch=64),
     "handcrafted": Extractor(lambda device: handcrafted),
     "densenet121": Extractor(DENSENET121.load, DENSENET121.canvas, DENSENET121.batch),
     "resnet18": Extractor(RESNET18.load, RESNET18.canvas, RESNET18.batch),

@@ -21,8 +21,9 @@ def hog(images: Tensor) -> Tensor:
     lower = direction.floor()
     upper_share = direction - lower
     votes = grey.new_zeros(len(grey), _BINS, *grey.shape[2:])
-    votes.scatter_(1, lower.long() % _BINS, strength * (1 - upper_share))
-    votes.scatter_(1, (lower.long() + 1) % _BINS, strength * upper_share)
+    # A remainder would do for turning the negative bins round, and takes several times as long.
+    for bins, share in (lower, 1 - upper_share), (lower + 1, upper_share):
+        votes.scatter_(1, bins.add(bins < 0, alpha=_BINS).long(), strength * share)
 
     height, width = grey.shape[2:]
     cells = (_pooling(height, grey).T @ (votes @ _pooling(width, grey))).flatten(1)

@@ -35,10 +35,13 @@ class _Clusters:
     label: Ints
     """[K] rising; every class has a cluster."""
 
-    def distances(self, x: Array) -> Floats:
-        """[N, K]: d_j(x) = sum_l w_jl (x_l - c_jl)^2."""
-        rows, weighted = flat(x).astype(float), self.weights * self.centres
-        return np.square(rows) @ self.weights.T - 2 * rows @ weighted.T + np.vecdot(weighted, self.centres)
+    def distances(self, x: Array, dtype: type = np.float64) -> Floats:
+        """[N, K]: d_j(x) = sum_l w_jl (x_l - c_jl)^2. In float32, a row's batch shows in the rounding."""
+        rows, weighted = np.asarray(flat(x), dtype), self.weights * self.centres
+        distances = np.square(rows) @ self.weights.T.astype(dtype)
+        distances -= rows @ (2 * weighted.T).astype(dtype)
+        distances += np.vecdot(weighted, self.centres).astype(dtype)
+        return distances
 
     def class_distances(self, x: Array) -> Floats:
         """[N, classes]: a class is as near as its nearest cluster."""
@@ -117,7 +120,7 @@ def _assign(clusters: _Clusters, problem: Problem) -> Ints:
     def nearest(rows: Ints) -> Ints:
         y = problem.y[rows, None]
         allowed = (y == UNLABELLED) | (y == clusters.label)
-        return np.where(allowed, clusters.distances(problem.x[rows]), np.inf).argmin(1)
+        return np.where(allowed, clusters.distances(problem.x[rows], np.float32), np.inf).argmin(1)
 
     return in_blocks(nearest, np.arange(len(problem.x)))
 

@@ -20,6 +20,9 @@ _COLUMNS_PER_SPLIT = 40
 _LEAST_VOTE = 0.03
 _RELEVANCE_TREES = 10
 _RELEVANCE_LEAVES = 128
+# Few enough for a walk's arrays to stay in a CPU's cache.
+_WALKING_ROWS = 256
+_STEPS_PER_CHECK = 4
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,40 @@ class _Tree:
         return cls(children, column, threshold, grown.classes_[tree.value[:, 0].argmax(1)])
 
 
+@dataclass(frozen=True)
+class _Walk:
+    """A forest laid out so that every row steps down every tree at once."""
+
+    forest: Weights
+    children: Ints
+    """[2 nodes] each node's left and right child among all nodes. A leaf leads to itself."""
+    column: Ints
+
+    @classmethod
+    def of(cls, forest: Weights) -> Self:
+        roots, children = forest["roots"], forest["children"]
+        own_root = np.repeat(roots, np.diff(roots, append=len(children)))
+        linked = np.where(children < 0, np.arange(len(children))[:, None], own_root[:, None] + children)
+        return cls(forest, linked.ravel(), forest["column"].clip(min=0).astype(np.int64))
+
+    def votes(self, x: Floats) -> Floats:
+        """[N, classes] shares of the trees."""
+        roots, threshold, classes = self.forest["roots"], self.forest["threshold"], self.forest["classes"].item()
+        values, width = x.astype(float).ravel(), x.shape[1]
+        start, node = np.tile(np.arange(len(x)) * width, len(roots)), np.repeat(roots, len(x))
+        counts = np.zeros(len(x) * classes)
+        while len(node):
+            for _ in range(_STEPS_PER_CHECK):
+                right = values.take(start + self.column.take(node)) > threshold.take(node)
+                node = self.children.take(2 * node + right)
+            arrived = self.children.take(2 * node) == node
+            done, walking = np.flatnonzero(arrived), np.flatnonzero(~arrived)
+            ballots = start[done] // width * classes + self.forest["vote"][node[done]]
+            counts += np.bincount(ballots, minlength=len(counts))
+            start, node = start[walking], node[walking]
+        return counts.reshape(len(x), classes) / len(roots)
+
+
 def learn(task: Task) -> Lesson:
     """Trees take turns to go without a fold, so the one forest also gives the held-out evidence."""
     problem, allowed = task.problem, task.training_sets
@@ -55,7 +92,7 @@ def learn(task: Task) -> Lesson:
 
 
 def evidence(weights: Weights, x: Array) -> Floats:
-    return np.log(in_blocks(lambda block: _votes(weights, block), x) + _LEAST_VOTE)
+    return np.log(in_blocks(_Walk.of(weights).votes, x, _WALKING_ROWS) + _LEAST_VOTE)
 
 
 def relevance(x: Floats, y: Ints, rng: np.random.Generator) -> Floats:
@@ -87,16 +124,3 @@ def _joined(trees: list[_Tree], classes: int) -> Weights:
         "threshold": np.concatenate([tree.threshold for tree in trees]),
         "vote": np.concatenate([tree.vote for tree in trees]).astype(np.int32),
     }
-
-
-def _votes(forest: Weights, x: Floats) -> Floats:
-    """[N, classes] shares of the trees. Every row walks down every tree at once."""
-    trees, classes = len(forest["roots"]), forest["classes"].item()
-    row, root = np.repeat(np.arange(len(x)), trees), np.tile(forest["roots"], len(x))
-    node, walking = root.copy(), np.arange(len(row))
-    while len(walking := walking[forest["children"][node[walking], 0] >= 0]):
-        at = node[walking]
-        right = x[row[walking], forest["column"][at]] > forest["threshold"][at]
-        node[walking] = root[walking] + forest["children"][at, right.astype(int)]
-    counts = np.bincount(row * classes + forest["vote"][node], minlength=len(x) * classes)
-    return counts.reshape(len(x), classes) / trees

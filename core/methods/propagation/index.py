@@ -5,7 +5,7 @@ neither on the number of threads nor on which other queries share a batch.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,6 +20,7 @@ _PROBES = 8
 _SAMPLE_PER_CELL = 40
 _LLOYD_STEPS = 4
 _BLOCK = 2048
+_QUERIES = 65_536
 
 
 @dataclass(frozen=True)
@@ -52,25 +53,38 @@ class Index:
 
     def search(self, queries: Floats, k: int, progress: Callable[[float], None] = lambda _: None) -> Neighbours:
         """The k nearest points to each of float32 [Q, D]. An indexed point finds itself first."""
-        points, asked, cells = torch.from_numpy(self.points), torch.from_numpy(queries), len(self.centres)
-        probes = _closest(asked, torch.from_numpy(self.centres), min(_PROBES, cells)).numpy()
+        near = Neighbours(np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf, np.float32))
+        for start in range(0, len(queries), _QUERIES):
+            progress(start / len(queries))
+            part = queries[start : start + _QUERIES]
+            query, row, gap = map(np.concatenate, zip(*self._candidates(torch.from_numpy(part), k), strict=True))
+            squared = (gap + np.square(part).sum(1)[query]).clip(min=0)
+            # Positive floats sort as their bits do, so one key orders by query and then by distance.
+            order = np.argsort(query << 32 | squared.view(np.int32), kind="stable")
+            counts = np.bincount(query)
+            rank = np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
+            kept = order[rank < k]
+            place = start + query[kept], rank[rank < k]
+            near.rows[place], near.squared[place] = row[kept], squared[kept]
+        return near
+
+    def _candidates(self, queries: Tensor, k: int) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Queries, points and their gaps, among which are each query's k nearest in the cells that it probes."""
+        points, cells = torch.from_numpy(self.points), len(self.centres)
+        probes = _closest(queries, torch.from_numpy(self.centres), min(_PROBES, cells)).numpy()
         members = _grouped(self.cell[:, None], cells)
+        bound = np.full((len(queries), 1), np.inf, np.float32)
         # Every query's own cell comes first: what it finds there rules out most of the other cells' points.
-        visits = [*zip(members * 2, _grouped(probes[:, :1], cells) + _grouped(probes[:, 1:], cells), strict=True)]
-        best = torch.full((len(asked), k), torch.inf)
-        found = torch.zeros((len(asked), k), dtype=torch.int64)
-        for done, (inside, visitors) in enumerate(visits):
-            progress(done / len(visits))
-            if len(inside) == 0:
-                continue
-            for block in visitors.split(_BLOCK):
-                gaps = _gaps(asked.index_select(0, block), points.index_select(0, inside))
-                gains = (gaps.amin(1) < best[block, -1]).nonzero()[:, 0]
-                block = block[gains]
-                best[block], place = torch.cat([best[block], gaps[gains]], 1).topk(k, largest=False)
-                kept = found[block].gather(1, place.clamp(max=k - 1))
-                found[block] = torch.where(place < k, kept, inside[(place - k).clamp(min=0)])
-        return Neighbours(found.numpy(), (best + asked.square().sum(1, keepdim=True)).clamp(min=0).numpy())
+        for own, probed in (True, probes[:, :1]), (False, probes[:, 1:]):
+            for inside, visitors in zip(members, _grouped(probed, cells), strict=True):
+                for block in visitors.split(_BLOCK):
+                    gaps = _gaps(queries.index_select(0, block), points.index_select(0, inside)).numpy()
+                    asking = block.numpy()
+                    if own and len(inside) >= k:
+                        bound[asking, 0] = np.partition(gaps, k - 1)[:, k - 1]
+                    close = np.flatnonzero(gaps <= bound[asking])
+                    query, point = np.divmod(close, max(len(inside), 1))
+                    yield asking[query], inside.numpy()[point], gaps.ravel()[close]
 
 
 def _gaps(queries: Tensor, points: Tensor) -> Tensor:
