@@ -1,7 +1,7 @@
 """SSSVaD, reconstructed: seeded clusters, each with its own feature weights, taught by label triplets."""
 
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -35,7 +35,7 @@ class _Clusters:
     label: Ints
     """[K] rising; every class has a cluster."""
 
-    def distances(self, x: Array, dtype: type = np.float64) -> Floats:
+    def distances(self, x: Array, dtype: type[np.floating[Any]] = np.float64) -> Floats:
         """[N, K]: d_j(x) = sum_l w_jl (x_l - c_jl)^2. In float32, a row's batch shows in the rounding."""
         rows, weighted = np.asarray(flat(x), dtype), self.weights * self.centres
         distances = np.square(rows) @ self.weights.T.astype(dtype)

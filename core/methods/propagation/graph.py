@@ -8,7 +8,7 @@ from core.arrays import Array, Floats, Ints
 from core.methods import Weights
 from core.methods.blocks import in_blocks
 from core.methods.propagation.embedding import Embedding
-from core.methods.propagation.index import Index
+from core.methods.propagation.index import Index, Neighbours
 from core.methods.propagation.learner import Lesson, Task
 from core.methods.propagation.spreading import Graph, affinity, reach
 
@@ -27,8 +27,9 @@ def learn(task: Task) -> Lesson:
     index = Index.build(points, task.rng)
     near = index.search(points, neighbours + 1, lambda done: task.progress(done / 2))
     masses = _spread(Graph.of(near), node, task)
-    held_out = [np.log(_scores(next(masses), node[fold]) + _LEAST_SCORE) for fold in task.folds]
-    scores = _scores(next(masses), np.arange(len(points)))
+    reaches = reach(near)
+    held_out = [_from_neighbours(_as_new(near, node, fold), reaches, _scores(next(masses))) for fold in task.folds]
+    scores = _scores(next(masses))
     if (unreached := np.mean(scores.sum(1)[node] == 0)) >= _NOTEWORTHY:
         task.note(
             f"{unreached:.0%} of the training rows lie in groups that no label reaches through the graph. "
@@ -40,7 +41,7 @@ def learn(task: Task) -> Lesson:
         "points": points[kept].astype(np.int16),
         "centres": index.centres,
         "cell": index.cell[kept].astype(np.int32),
-        "reach": reach(near)[kept],
+        "reach": reaches[kept],
         "scores": scores[kept].astype(np.float16),
         "neighbours": np.array([neighbours]),
     }
@@ -50,10 +51,26 @@ def learn(task: Task) -> Lesson:
 def evidence(weights: Weights, x: Array) -> Floats:
     index = Index(weights["points"].astype(np.float32), weights["centres"].copy(), weights["cell"])
     near = index.search(in_blocks(Embedding.of(weights), x), weights["neighbours"].item())
-    share = affinity(near, weights["reach"][near.rows]).astype(float)
+    return _from_neighbours(near, weights["reach"], weights["scores"])
+
+
+def _from_neighbours(near: Neighbours, reaches: Floats, scores: Floats) -> Floats:
+    """Evidence from the nodes' `reaches` [nodes] and `scores` [nodes, classes]."""
+    share = affinity(near, reaches[near.rows]).astype(float)
     share /= np.maximum(share.sum(1, keepdims=True), 1e-30)
-    scores = sum(part[:, None] * weights["scores"][rows] for part, rows in zip(share.T, near.rows.T, strict=True))
-    return np.log(scores + _LEAST_SCORE)
+    mean = sum(part[:, None] * scores[rows] for part, rows in zip(share.T, near.rows.T, strict=True))
+    return np.log(mean + _LEAST_SCORE)
+
+
+def _as_new(near: Neighbours, node: Ints, fold: Ints) -> Neighbours:
+    """The neighbours that a fold's rows would find if they were new: their own node only if other rows share it.
+
+    A node's own scores would flatter the graph. They draw on the edges that lead to it, and a new row has none.
+    """
+    own = node[fold, None]
+    alone = ~np.isin(own, np.delete(node, fold))
+    places = alone + np.arange(near.rows.shape[1] - 1)
+    return Neighbours(near.rows[own, places], near.squared[own, places])
 
 
 def _distinct(points: Floats) -> tuple[Floats, Ints]:
@@ -82,10 +99,10 @@ def _spread(graph: Graph, node: Ints, task: Task) -> Iterator[Floats]:
         yield from graph.spread(seeds.reshape(nodes, -1), alpha, progress).reshape(seeds.shape).swapaxes(0, 1)
 
 
-def _scores(mass: Floats, nodes: Ints) -> Floats:
+def _scores(mass: Floats) -> Floats:
     """Class-mass normalisation, so that a class does not win by having more labels; then rows sum to 1.
 
     A node that no label reached gets zeros, which leaves it to the other learners.
     """
-    scores = mass[nodes] / np.maximum(mass.sum(0), 1e-30)
+    scores = mass / np.maximum(mass.sum(0), 1e-30)
     return scores / np.maximum(scores.sum(1, keepdims=True), 1e-37)

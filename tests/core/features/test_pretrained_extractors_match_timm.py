@@ -20,6 +20,7 @@ def test_features_match_float32_and_do_not_depend_on_batch_mates(model, width):
         if os.environ.get("CI") == "true":
             raise
         pytest.skip(str(error))
+    assert network.pretrained_cfg["interpolation"] == "bicubic", "`Images.batches` resizes that way"
     photos = [Image.fromarray(photo).resize((model.side, model.side)) for photo in load_sample_images().images]
     images = torch.from_numpy(np.array(photos))
     imagenet = (images / 255 - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor([0.229, 0.224, 0.225])

@@ -9,6 +9,7 @@ from core.context import Context
 from core.methods import Problem, propagation
 from core.methods.logistic import fit_logistic, predict_logistic
 from core.methods.propagation import graph
+from core.methods.propagation.embedding import Embedding
 from core.methods.propagation.folds import hold_out
 from core.methods.propagation.learner import Task
 from core.specs.methods import parse_spec
@@ -93,3 +94,17 @@ def test_the_model_keeps_a_bounded_number_of_points(monkeypatch):
     problem = problem_of(scale(x), y, 12)
     assert len(propagation.train(problem, SPEC, Context())["graph.points"]) == 200
     assert accuracies(problem, scale(x), y)[0] > 0.98
+
+
+def test_held_out_rows_judge_the_graph_as_new_rows_would():
+    x, y = load_wine(return_X_y=True)
+    problem, spec, row = problem_of(scale(x), y, len(y)), SPEC.replace(alpha=0.5), 70
+
+    def lesson(problem, folds):
+        return graph.learn(Task(problem, spec, folds, np.random.default_rng(0), lambda _: None, lambda _: None))
+
+    weights = lesson(replace(problem, y=np.where(np.arange(len(y)) == row, -1, y)), []).weights
+    others = (weights["points"] != Embedding.of(weights)(problem.x[[row]])).any(1)
+    without = weights | {name: weights[name][others] for name in ("points", "cell", "reach", "scores")}
+    held_out = lesson(problem, [np.array([row])]).held_out[0]
+    np.testing.assert_allclose(held_out, graph.evidence(without, problem.x[[row]]), atol=0.01)
