@@ -20,6 +20,7 @@ from core.specs.plan import Slot
 LEARNERS = {name: {"method": name} for name in METHODS} | {
     "m2": {"method": "m2", "epochs": 30},
     "dann": {"method": "dann", "target": "twin", "epochs": 30},
+    "fixmatch": {"method": "fixmatch", "epochs": 30},
     "mlp": {"method": "supervised", "model": "mlp", "epochs": 30},
 }
 

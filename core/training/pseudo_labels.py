@@ -12,6 +12,13 @@ _MEMORY = 0.98
 _GAIN, _LARGEST_NUDGE = 3.0, 3.0
 
 
+def pseudo_label_loss(teacher: Tensor, student: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
+    """The mean cross-entropy, to which doubtful rows add 0, and the share of confident rows; logits [B, K]."""
+    confidence, guess = teacher.softmax(-1).max(-1)
+    confident = (confidence >= threshold).float()
+    return (confident * nn.functional.cross_entropy(student, guess, reduction="none")).mean(), confident.mean()
+
+
 class PseudoLabels(nn.Module):
     """For one run. Guesses lean towards classes that get under their share of the labels `y`.
 
@@ -28,9 +35,7 @@ class PseudoLabels(nn.Module):
         self.register_buffer("recent", shares.clone())
 
     def forward(self, teacher: Tensor, student: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean cross-entropy, to which doubtful rows add 0, and the share of confident rows; logits [B, K]."""
+        """`pseudo_label_loss`, with the teacher's logits nudged."""
         self.recent.lerp_(teacher.softmax(-1).mean(0), 1 - _MEMORY)
         nudge = (_GAIN * (self.expected / self.recent).log()).clamp(-_LARGEST_NUDGE, _LARGEST_NUDGE)
-        confidence, guess = (teacher + nudge).softmax(-1).max(-1)
-        confident = (confidence >= _CONFIDENT).float()
-        return (confident * nn.functional.cross_entropy(student, guess, reduction="none")).mean(), confident.mean()
+        return pseudo_label_loss(teacher + nudge, student, _CONFIDENT)

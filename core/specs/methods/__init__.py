@@ -5,6 +5,7 @@ from typing import Annotated, Any, get_args
 from pydantic import BeforeValidator, Field, TypeAdapter
 
 from core.specs.methods.dann import DannSpec
+from core.specs.methods.fixmatch import FixMatchSpec
 from core.specs.methods.m2 import M2Spec
 from core.specs.methods.propagation import PropagationSpec
 from core.specs.methods.sssvad import SssvadSpec
@@ -12,7 +13,7 @@ from core.specs.methods.supervised import SupervisedSpec
 from core.specs.methods.tsvm import TsvmSpec
 
 # The first is the default.
-MethodSpec = PropagationSpec | TsvmSpec | SssvadSpec | SupervisedSpec | M2Spec | DannSpec
+MethodSpec = PropagationSpec | TsvmSpec | SssvadSpec | SupervisedSpec | M2Spec | DannSpec | FixMatchSpec
 
 METHODS: dict[str, type[MethodSpec]] = {model.model_fields["method"].default: model for model in get_args(MethodSpec)}
 

@@ -13,7 +13,7 @@ from core.model import Model
 from core.monitor import Monitor, Stopped
 from core.training.pseudo_labels import PseudoLabels
 from core.validation.metrics import scores
-from tests.samples import adapt, blobs, digits, relabelled
+from tests.samples import Attempt, adapt, blobs, digits, relabelled
 
 IN_TEST = np.arange(120) >= 80
 
@@ -114,32 +114,6 @@ def test_a_run_whose_networks_both_died_is_no_plain_success():
     monitor = Monitor()
     adapt(blobs(), shifted(by=0), monitor=monitor, epochs=1, learning_rate=1e-9, on_collapse="note")
     assert any("learnt no class" in note for note in monitor.notes)
-
-
-class Attempt(Monitor):
-    """Starts from `checkpoint`, and saves one and stops after `steps` steps."""
-
-    def __init__(self, checkpoint=None, steps=None):
-        super().__init__()
-        self.checkpoint, self.steps, self.stage, self.fractions = checkpoint, steps, None, []
-
-    def enter(self, stage):
-        self.stage = stage
-
-    def checkpoint_due(self):
-        return len(self.fractions) + 1 == self.steps
-
-    def save_checkpoint(self, state):
-        self.checkpoint = state
-
-    def load_checkpoint(self):
-        return self.checkpoint
-
-    def progress(self, fraction):
-        if self.stage == "train":
-            self.fractions.append(fraction)
-            if len(self.fractions) == self.steps:
-                raise Stopped
 
 
 def attempt(monitor, recipe="tuned"):
