@@ -16,6 +16,8 @@ Json = dict[str, Any]
 
 _PATIENCE_SECONDS = 120
 _POLL_SECONDS = 0.25
+# A worker that is just starting takes a moment to show itself.
+_QUIET_SECONDS = 5
 _LARGEST_PAGE = 1000
 
 
@@ -95,7 +97,8 @@ class Client:
 
     def follow(self, path: str, activity: str) -> Json:
         """Show a resource's progress until its state is final, and give it. It outlasts a restart of the server."""
-        resource, heard, reported = self.get(path), time.monotonic(), None
+        resource, reported = self.get(path), None
+        started = heard = time.monotonic()
         with progress_bars() as bars:
             bar = bars.add_task(activity, total=1)
             while True:
@@ -110,9 +113,9 @@ class Client:
                     if time.monotonic() - heard > _PATIENCE_SECONDS:
                         raise Away(f"{error} The work is not lost: its id is {resource['id']}.") from None
                     delay = "The server does not answer."
-                if delay and delay != reported:
-                    remark(f"Waiting: {delay}")
-                reported = delay
+                if delay != reported and time.monotonic() - started > _QUIET_SECONDS:
+                    remark(f"Waiting: {delay}" if delay else "The wait is over.")
+                    reported = delay
 
     def _delay(self, resource: Json) -> str | None:
         """Why no worker takes this work. Only a job says so itself."""

@@ -15,9 +15,11 @@ from cli.arguments import (
     IgnoreColumns,
     LabelColumn,
     Sheet,
+    an_id,
     writable,
 )
 from cli.client import Client, Json, given, succeeded
+from cli.results import model_run
 from cli.terminal import answer, document, remark
 from core.errors import Failure
 
@@ -65,7 +67,7 @@ def select(
     policy: Annotated[str | None, typer.Option(help="A policy other than the default.")] = None,
     features: Annotated[str | None, typer.Option(help="What the policy compares items by.")] = None,
     audit_share: Annotated[float | None, typer.Option(help="The share drawn at random, to test on.")] = None,
-    run: Annotated[str | None, typer.Option(help="Ask for the items that this run's model doubts.")] = None,
+    run: Annotated[str | None, typer.Option(help="Ask for the items that this job's or run's model doubts.")] = None,
     rare_class: Annotated[str | None, typer.Option(help="With --run: ask for likely members of this class.")] = None,
     seed: Annotated[int | None, typer.Option(help="Another seed chooses other items.")] = None,
     as_json: AsJson = False,
@@ -73,8 +75,10 @@ def select(
     """Choose the items to label next, and print the selection's id."""
     if output and writable(output).exists():
         raise Failure(f"{output} exists, and may hold labels that you typed. Remove it, or name another file.")
-    options = {"policy": policy, "features": features, "audit_share": audit_share, "run": run, "rare_class": rare_class}
-    client, spec = Client.from_settings(), given({"dataset": dataset, "budget": budget, "seed": seed} | options)
+    client = Client.from_settings()
+    options = {"policy": policy, "features": features, "audit_share": audit_share, "seed": seed}
+    guide = {"run": run and model_run(client, an_id(run)), "rare_class": rare_class}
+    spec = given({"dataset": dataset, "budget": budget} | options | guide)
     path = f"/v1/selections/{client.post('/v1/selections', spec)['id']}"
     selection = succeeded(client.follow(path, "Choosing"))
     display.notes(selection["notes"])

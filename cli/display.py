@@ -37,7 +37,7 @@ def _distances(cell: Json) -> str:
 
 
 def _local_time(stamp: str) -> str:
-    return f"{datetime.fromisoformat(stamp).astimezone():%Y-%m-%d %H:%M}"
+    return f"{datetime.fromisoformat(stamp).astimezone():%b %d %H:%M}"
 
 
 def run_counts(job: Json) -> str:
@@ -58,7 +58,6 @@ def dataset(found: Json) -> None:
 def results(cells: list[Json]) -> None:
     """A row for each cell, with the figures that any of them has."""
     figures = {
-        "accuracy": "accuracy",
         "balanced": "balanced_accuracy",
         "baseline": "baseline_accuracy",
         "majority": "majority_accuracy",
@@ -68,8 +67,12 @@ def results(cells: list[Json]) -> None:
     keys = dict.fromkeys(key for cell in cells for key in cell["params"])
     columns: dict[str, Iterable[object]] = {"cell": range(len(cells))} if keys else {}
     columns |= {key: [cell["params"].get(key, "") for cell in cells] for key in keys}
+    columns["accuracy"] = [_spread(cell["accuracy"]) for cell in cells]
+    # One seed has no spread to say how sure its accuracy is.
+    if all(cell["n"] < 2 for cell in cells) and any(cell["accuracy_interval"] for cell in cells):
+        columns["95% interval"] = [_interval(cell["accuracy_interval"]) for cell in cells]
     for header, name in figures.items():
-        if name == "accuracy" or any(cell[name]["mean"] is not None for cell in cells):
+        if any(cell[name]["mean"] is not None for cell in cells):
             columns[header] = [_spread(cell[name]) for cell in cells]
     if any(cell["proxy_a_distance_before"]["mean"] is not None for cell in cells):
         columns["distance"] = map(_distances, cells)

@@ -27,6 +27,7 @@ for panel, commands in {
 }.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+app.add_typer(serving.token, name="token", rich_help_panel="The service")
 
 
 def main() -> None:

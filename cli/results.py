@@ -9,27 +9,28 @@ import typer
 
 from cli import display
 from cli.arguments import AsJson, Cell, Job, an_id, writable
-from cli.client import Client, Json
+from cli.client import Client, Json, given
 from cli.terminal import answer, document, remark
 from core.errors import Failure
 
-_FILES = {"model": "model.zip", "predictions": "predictions.csv", "split": "split.csv"}
+_FILES = {"model": "model.zip", "predictions": "predictions.csv", "split": "split.csv", "traceback": "traceback.txt"}
 
 
 def results(
     job: Job,
     format: Annotated[Literal["csv", "markdown", "latex"] | None, typer.Option(help="Print a table to export.")] = None,
-    rows: Annotated[str | None, typer.Option(help="The grid field whose values become rows.")] = None,
-    columns: Annotated[str | None, typer.Option(help="The grid field whose values become columns.")] = None,
+    rows: Annotated[str | None, typer.Option(help="The grid fields for the rows, with commas between.")] = None,
+    columns: Annotated[str | None, typer.Option(help="The grid fields for the columns.")] = None,
+    metric: Annotated[str | None, typer.Option(help="A figure to export in place of accuracy.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Print a job's results so far, or export them."""
     client, path = Client.from_settings(), f"/v1/jobs/{job}/results"
-    if format or rows or columns:
+    if export := given({"format": format, "rows": rows, "columns": columns, "metric": metric}):
         if as_json:
-            raise typer.BadParameter("--json cannot be combined with --format, --rows or --columns.")
+            raise typer.BadParameter(f"--json cannot be combined with --{next(iter(export))}.")
         state = client.get(f"/v1/jobs/{job}")["state"]
-        typer.echo(client.read(path, format=format or "markdown", rows=rows, columns=columns), nl=False)
+        typer.echo(client.read(path, **({"format": "markdown"} | export)), nl=False)
     else:
         found = client.get(path)
         state = found["state"]
@@ -75,7 +76,7 @@ def _save_pictures(client: Client, spec: Json, weakest: Sequence[Json], folder: 
 
 
 def download(
-    part: Annotated[Literal["model", "predictions", "split"], typer.Argument(help="What to download.")],
+    part: Annotated[Literal["model", "predictions", "split", "traceback"], typer.Argument(help="What to download.")],
     id: Annotated[str, typer.Argument(callback=an_id, help="A job's id, or a run's.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", dir_okay=False, help="By default ID-model.zip, and so on.")
@@ -83,15 +84,27 @@ def download(
     cell: Cell = None,
     as_json: AsJson = False,
 ) -> None:
-    """Save a model, its predictions or its split, and print the file's name."""
+    """Save a model, its predictions or its split, or the traceback of a fault."""
     client, output = Client.from_settings(), writable(output or Path(f"{id}-{_FILES[part]}"))
-    # A job's model may be a refit, which holds nothing out.
-    run = _cell(client, id, cell)["runs"][0] if part == "split" and is_job(id) else model_run(client, id, cell)
+    run = _run_with(part, client, id, cell) if is_job(id) else id
     output.write_bytes(client.read(f"/v1/runs/{run}/{part}"))
     if as_json:
         document({"run": run, "file": str(output)})
     else:
         answer(str(output))
+
+
+def _run_with(part: str, client: Client, job: str, cell: int | None) -> str:
+    match part:
+        case "traceback":
+            for run in client.items(f"/v1/jobs/{job}/runs"):
+                if run["error"] and run["error"]["code"] == "internal_error":
+                    return run["id"]
+            raise Failure(f"No run of {job} met a fault in fewlabel. `fewlabel watch {job}` says how it ended.")
+        case "split":  # The model may be a refit, which holds nothing out.
+            return _cell(client, job, cell)["runs"][0]
+        case _:
+            return model_run(client, job, cell)
 
 
 def report(job: Job, as_json: AsJson = False) -> None:
@@ -108,7 +121,7 @@ def is_job(id: str) -> bool:
     return id.startswith("job_")
 
 
-def model_run(client: Client, id: str, cell: int | None) -> str:
+def model_run(client: Client, id: str, cell: int | None = None) -> str:
     """The run that holds a job's model. A run's id stands for itself."""
     if run := _cell(client, id, cell)["model"] if is_job(id) else id:
         return run

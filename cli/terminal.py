@@ -39,7 +39,7 @@ def document(value: object) -> None:
 def table(headers: Iterable[str], rows: Iterable[Iterable[object]], title: str | None = None) -> None:
     """On a terminal long cells wrap, but ids stay whole. In a pipe every row is one line."""
     columns = (Column(plain(header), overflow="fold", no_wrap=header == "id") for header in headers)
-    grid = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
+    grid = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True)
     for row in rows:
         grid.add_row(*map(plain, row))
     Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _UNLIMITED).print(grid)

@@ -53,6 +53,13 @@ def test_train_goes_from_a_file_to_predictions_that_use_every_label(fewlabel):
     assert "overwrite" in fewlabel("train", "wine.csv", "-o", "wine.csv", code=1).err
 
 
+def test_select_takes_a_job_for_the_model_that_guides_it(fewlabel):
+    Path("wine.csv").write_bytes(wine_sheet(keep=lambda row: row % 5 == 0)[0])
+    job = fewlabel("train", "wine.csv", *QUICK, "--json").json
+    spec = fewlabel("select", job["spec"]["dataset"], "--budget", 5, "--run", job["id"], "--json").json["spec"]
+    assert (spec["policy"], spec["run"]) == ("uncertain", job["results"]["model"])
+
+
 def test_select_never_overwrites_a_sheet_that_may_be_filled_in(fewlabel):
     Path("to-label.csv").write_text("id,label\n1,cat\n")
     assert "exists" in fewlabel("select", "iris", "--budget", 5, "-o", "to-label.csv", code=1).err
@@ -67,6 +74,11 @@ def test_a_model_predicts_alike_here_and_on_the_server(fewlabel):
     assert (rows("a.csv"), here["metrics"]) == (rows("b.csv"), there["metrics"])
     assert here["proxy_a_distance"] is None
     assert there["proxy_a_distance"] < 1
+
+
+def test_a_jobs_split_is_that_of_a_scored_run_and_not_of_its_refit(fewlabel):
+    job = fewlabel("run", "-s", "dataset=iris", *QUICK, "-s", "split.refit=true", "--json").json["id"]
+    assert any("test" in row.values() for row in rows(fewlabel("download", "split", job).out.strip()))
 
 
 def test_a_grid_has_no_model_until_a_cell_is_named(fewlabel, grid):

@@ -2,7 +2,9 @@
 
 import os
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -29,9 +31,21 @@ def test_a_bad_spec_exits_with_1_and_the_reason(fewlabel, spec, message):
 
 
 def test_a_failed_job_exits_with_1_and_still_prints_its_json(fewlabel):
-    done = fewlabel("run", "-s", "dataset=iris", "-s", "method=m2", "-s", "learning_rate=1e6", "--json", code=1)
+    Path("spec.json").write_text('{"dataset": "iris", "method": "m2", "split": {"policy": "holdout"}}')
+    done = fewlabel("run", "spec.json", "--set", "learning_rate=1e6", "--json", code=1)
     assert done.json["error"]["code"] == "diverged"
     assert done.json["error"]["message"] in done.err
+
+
+def test_a_jobs_traceback_is_that_of_the_run_that_met_a_fault(command_line, idle):
+    fewlabel = command_line(idle.deployment)
+    job = fewlabel("run", "-s", "dataset=iris", "--detach").out.strip()
+    assert "No run" in fewlabel("download", "traceback", job, code=1).err
+    third = idle.read(f"/v1/jobs/{job}/runs")["items"][2]["id"]
+    fault = "state = 'failed', error_code = 'internal_error', error_message = 'A fault.', traceback = 'KeyError'"
+    with closing(sqlite3.connect(idle.deployment.home / "fewlabel.db")) as database, database:
+        database.execute(f"UPDATE tasks SET {fault} WHERE id = ?", [third])
+    assert Path(fewlabel("download", "traceback", job).out.strip()).read_text() == "KeyError"
 
 
 @pytest.mark.parametrize(
