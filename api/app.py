@@ -7,6 +7,7 @@ from functools import partial
 from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI
+from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from api import metrics, problems
@@ -14,6 +15,8 @@ from api.credentials import Credentials
 from api.dependencies import BEARER, Backend
 from api.gate import STATIC, Gate
 from api.limits import MAX_SPEC_BYTES, ExplainTooLarge
+from api.pages import home, labelling, report
+from api.pages.render import STATIC_FILES
 from api.routes import datasets, items, jobs, labels, predictions, results, runs, selections, service, signin
 from api.watcher import Watcher
 from store import files, janitor
@@ -26,8 +29,8 @@ from store.sweeper import Sweeper, every
 _DESCRIPTION = """Training jobs for people with much data and few labels.
 
 Open the link that the server printed, or press **Authorize** and paste a token. Then open
-**POST /v1/jobs**, press **Try it out**, pick an example and execute it. Give the `id` that comes back to
-**GET /v1/jobs/{id}/results**, with `wait` set to 60."""
+**POST /v1/jobs**, press **Try it out**, pick an example and execute it. Its report is on the [front page](/).
+For JSON, give the `id` that comes back to **GET /v1/jobs/{id}/results**, with `wait` set to 60."""
 
 
 def create_app(settings: Settings) -> FastAPI:
@@ -74,9 +77,10 @@ def create_app(settings: Settings) -> FastAPI:
         responses=problems.documented(400, 401, 403, 404, 409, 413, 415, 422, 503),
         max_body_size=MAX_SPEC_BYTES,
     )
-    for resource in (jobs, results, runs, datasets, items, labels, selections, predictions, service):
+    for resource in (jobs, results, report, runs, datasets, items, labels, selections, labelling, predictions, service):
         v1.include_router(resource.router)
     app.include_router(v1)
-    app.include_router(service.root_router)
-    app.include_router(signin.router)
+    for router in (service.root_router, signin.router, home.router):
+        app.include_router(router)
+    app.mount("/static", StaticFiles(directory=STATIC_FILES))
     return app

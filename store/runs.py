@@ -28,6 +28,18 @@ class Outcome:
     figures: dict[str, float | None]
 
 
+@dataclass(frozen=True)
+class Untrained:
+    """A cluster that had test rows and no training rows in some runs of a cell."""
+
+    cell: int
+    cluster: int
+    label: str
+    runs: int
+    recall: float
+    """In those runs."""
+
+
 def record(session: Session, run_id: str, report: RunReport) -> None:
     values = report.model_dump(exclude={"evaluation", "adaptation"}) | dict(report.adaptation or {})
     if evaluation := report.evaluation:
@@ -86,3 +98,22 @@ def outcomes(session: Session, figures: Sequence[str], *where: ColumnElement[boo
     for cell, id, kind, seed, state, notes, adapted, *values in session.execute(query.order_by(Run.id)):
         found[cell].append(Outcome(id, kind, seed, state, notes, adapted, dict(zip(figures, values, strict=True))))
     return found
+
+
+def untrained(session: Session, *where: ColumnElement[bool]) -> list[Untrained]:
+    """The clusters that any matching run tested without training on. A target's clusters never teach, so not those."""
+    keys = (Run.cell, ClusterRow.cluster, ClusterRow.label)
+    unseen = (ClusterRow.train_size == 0, ClusterRow.test_size > 0, Run.predicted_class_shares.is_(None))
+    counts = (func.count(), func.sum(ClusterRow.correct), func.sum(ClusterRow.test_size))
+    query = select(*keys, *counts).join(Run).where(*where, *unseen).group_by(*keys).order_by(*keys)
+    return [
+        Untrained(cell, cluster, label, count, correct / tested)
+        for cell, cluster, label, count, correct, tested in session.execute(query)
+    ]
+
+
+def errors(session: Session, *where: ColumnElement[bool]) -> list[tuple[str | None, int]]:
+    """The messages of the matching runs that failed, each with how many did, commonest first."""
+    failed = select(Task.error_message, func.count()).join(Run).where(Task.state == "failed", *where)
+    query = failed.group_by(Task.error_message).order_by(func.count().desc(), Task.error_message)
+    return [(message, count) for message, count in session.execute(query)]

@@ -1,0 +1,72 @@
+"""The overview of a grid: a heat map and a parallel-coordinates plot for each sheet of its table."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from api.pages import charts
+from api.tables.figures import in_percent
+from api.tables.pivot import Pivot, Sheet, grid_keys, pivot, values
+from core.specs.results import Spread
+from store.summaries import Cell
+
+_LEADERS = 5
+_MOST_PLOTS = 16
+_MOST_LINES = 100
+# With more combinations than this for each cell, as in a random search, a table would be mostly holes.
+_SPARSE = 8
+
+
+@dataclass(frozen=True)
+class Overview:
+    keys: list[str]
+    table: Pivot
+    metric: str
+    figures: dict[int, Spread]
+    """By cell."""
+    heat: dict[int, float]
+    """By cell: the mean or the spread, whichever gives the colour."""
+    leaders: list[Cell]
+    plots: list[charts.Chart | None]
+    """For the first sheets."""
+
+
+def overview(cells: Sequence[Cell], rows: str | None, columns: str | None, metric: str, colour: str) -> Overview:
+    table = pivot(cells, *(_axes(cells) if rows is None and columns is None else (rows or "", columns or "")))
+    figures = {cell.index: cell.spread(metric) for cell in cells}
+    means = {index: figure.mean for index, figure in figures.items() if figure.mean is not None}
+    unit = 100 if in_percent(metric) else 1
+    return Overview(
+        keys=grid_keys(cells),
+        table=table,
+        metric=metric,
+        figures=figures,
+        heat=means if colour == "mean" else {index: std for index in means if (std := figures[index].std) is not None},
+        leaders=[cells[index] for index in sorted(means, key=lambda index: -means[index])[:_LEADERS]],
+        plots=[_plot(sheet, means, unit) for sheet in table.sheets[:_MOST_PLOTS]],
+    )
+
+
+def _axes(cells: Sequence[Cell]) -> tuple[str, str]:
+    """The two keys with the most values. One that holds numbers goes across, where its lines show a trend."""
+    sizes = {key: len({values(cell, [key]) for cell in cells}) for key in grid_keys(cells)}
+    if len(sizes) < 2 or math.prod(sizes.values()) > _SPARSE * len(cells):
+        return "", ""
+    largest = sorted(sizes, key=lambda key: -sizes[key])[:2]
+    down, across = sorted(largest, key=lambda key: all(type(cell.params.get(key)) in (int, float) for cell in cells))
+    return down, across
+
+
+def _plot(sheet: Sheet, means: dict[int, float], unit: int) -> charts.Chart | None:
+    """An axis for each column and a line for each row. A single column is drawn as one line along its rows."""
+    lines, axes, cells = sheet.rows, sheet.columns, sheet.cells
+    if len(axes) == 1:
+        lines, axes, cells = axes, lines, {(column, row): cell for (row, column), cell in cells.items()}
+    if len(axes) == 1 or len(lines) > _MOST_LINES:
+        return None
+    heights = {place: unit * means[cell.index] for place, cell in cells.items() if cell.index in means}
+    series = {
+        ", ".join(line): [(x, heights[line, axis]) if (line, axis) in heights else None for x, axis in enumerate(axes)]
+        for line in lines
+    }
+    return charts.chart(series, charts.names([", ".join(axis) for axis in axes]))

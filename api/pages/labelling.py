@@ -1,0 +1,68 @@
+"""The page on which a selection's items are labelled."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query
+from fastapi.responses import HTMLResponse
+
+from api.dependencies import Service
+from api.pages.render import page
+from api.routes.items import _values as row_values
+from core.data.inputs import Table
+from store import datasets, selections
+from store.lookup import find_task
+from store.tables import DatasetRow
+
+router = APIRouter(prefix="/selections", tags=["selections"])
+
+_PER_PART = 200
+_MOST_COLUMNS = 60
+
+
+@dataclass(frozen=True)
+class _Item:
+    id: str
+    audit: bool
+    label: str | None
+    values: dict[str, float | str | None] | None
+    """A table row's first columns."""
+
+
+@router.get("/{id}/page", response_class=HTMLResponse)
+def get_labelling_page(
+    id: str,
+    service: Service,
+    part: Annotated[int | None, Query(ge=1, description="By default the first with an unlabelled item.")] = None,
+) -> HTMLResponse:
+    """A page on which to label the items from the keyboard, in parts of 200. It saves as you go."""
+    with service.database.read() as session:
+        task = find_task(session, id, "selection")
+        about = {"selection": task, "dataset": session.get_one(DatasetRow, task.dataset_id)}
+        if task.state != "succeeded":
+            return page("choosing", 200, **about)
+        chosen, pinned = selections.items(session, id), datasets.pin(session, task.dataset_id)
+    dataset = pinned.open(service.storage)
+    labels, table = dataset.labels.names(np.array([item.row for item in chosen], int)), dataset.inputs
+
+    parts = -(-len(chosen) // _PER_PART)
+    part = min(part or 1 + (labels.index(None) // _PER_PART if None in labels else 0), parts)
+    shown = slice((part - 1) * _PER_PART, part * _PER_PART)
+    items = [
+        _Item(
+            item.id,
+            item.audit,
+            label,
+            dict(islice(row_values(table, item.row).items(), _MOST_COLUMNS)) if isinstance(table, Table) else None,
+        )
+        for item, label in zip(chosen[shown], labels[shown], strict=True)
+    ]
+    state = {
+        "url": f"/v1/datasets/{pinned.id}/labels?selection={id}",
+        "classes": dataset.labels.classes,
+        "items": [{"id": item.id, "label": item.label} for item in items],
+        "labelledElsewhere": sum(map(bool, labels)) - sum(map(bool, labels[shown])),
+    }
+    return page("labelling", items=items, state=state, total=len(chosen), part=part, parts=parts, **about)

@@ -1,0 +1,58 @@
+"""A job's report."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+from fastapi.responses import HTMLResponse
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from api.dependencies import Service
+from api.pages.details import details, domain_chart, elbow_chart, exhibits
+from api.pages.grid import overview
+from api.pages.render import page
+from api.routes import jobs
+from api.tables.figures import Metric
+from core.specs.base import Text
+from store import runs, summaries
+from store.tables import CellRow, DatasetRow, Run, Task
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+_MOST_ERRORS = 5
+
+
+@router.get("/{id}/report", response_class=HTMLResponse)
+def get_report(
+    id: str,
+    service: Service,
+    cell: Annotated[int | None, Query(ge=0, lt=2**31, description="A position in `results.cells`.")] = None,
+    cluster: Annotated[int | None, Query(ge=0, description="A cluster to show beside the weakest.")] = None,
+    rows: Text | None = None,
+    columns: Text | None = None,
+    metric: Metric = "accuracy",
+    colour: Literal["mean", "spread"] = "mean",
+) -> HTMLResponse:
+    """A page with pictures, which updates while the job runs. For a grid it is an overview that links to each cell."""
+    with service.database.read() as session:
+        job = jobs.show(session, id)
+        size = session.scalars(select(func.count()).where(CellRow.job_id == id)).one()
+        whole_grid = size > 1 and cell is None
+        scope = [Run.job_id == id] + ([] if whole_grid else [Run.cell == (cell or 0)])
+        shared = {"job": job, "size": size, "untrained": runs.untrained(session, *scope)}
+        shared["errors"] = runs.errors(session, *scope)[:_MOST_ERRORS]
+        shared["datasets"] = _dataset_names(session, id)
+        if whole_grid:
+            grid = overview(summaries.cells(session, id), rows, columns, metric, colour)
+        else:
+            found = details(session, id, cell or 0)
+    if whole_grid:
+        return page("grid", grid=grid, colour=colour, metrics=summaries.FIGURES, **shared)
+    kept = exhibits(service.storage, found.shown)
+    drawing = {"elbow_chart": elbow_chart, "domain_chart": domain_chart}
+    return page("cell", details=found, exhibits=kept, picked=cluster, **drawing, **shared)
+
+
+def _dataset_names(session: Session, job_id: str) -> dict[str, str]:
+    used = select(Task.dataset_id).filter_by(job_id=job_id).union(select(Task.target_id).filter_by(job_id=job_id))
+    return {row.id: row.name for row in session.scalars(select(DatasetRow).where(DatasetRow.id.in_(used)))}

@@ -1,0 +1,138 @@
+"""The pages in headless Chromium, against `fewlabel serve`."""
+
+import io
+import zipfile
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.samples import digit_zip
+from tests.servers import program
+
+HOSTILE = ["<img src=x onerror=alert(1)>", r"$x^2$ \input{a}", "=1+1 & \"q\" 'r' #?%"]
+PATIENCE = 90_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def visitor(browser, service):
+    """A page that fails the test if a script breaks, breaks the content policy, or asks another host."""
+    origin, faults = str(service.base_url).rstrip("/"), []
+    with browser.new_context(base_url=origin) as context:
+        context.set_default_timeout(PATIENCE)
+        page = context.new_page()
+        page.route(
+            lambda url: not url.startswith(origin), lambda route: (faults.append(route.request.url), route.abort())
+        )
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        yield page
+    assert faults == []
+
+
+@pytest.fixture
+def page(visitor, service):
+    visitor.goto(f"/signin?token={token(service)}")
+    return visitor
+
+
+def token(service):
+    return service.headers["Authorization"].removeprefix("Bearer ")
+
+
+def labels(service, dataset):
+    return {each["id"]: each for each in service.read(f"/v1/datasets/{dataset}/labels", limit=1000)["items"]}
+
+
+def test_a_stranger_is_told_how_to_sign_in_and_can(visitor, service):
+    assert visitor.goto("/").status == 401
+    visitor.get_by_label("Token").fill(token(service))
+    visitor.keyboard.press("Enter")
+    expect(visitor.get_by_role("heading", name="Built-in datasets")).to_be_visible()
+
+
+def test_an_example_from_swagger_is_watched_to_its_end_without_a_reload(page, service):
+    page.get_by_role("link", name="API", exact=True).click()
+    operation = page.locator("#operations-jobs-submit_job")
+    operation.get_by_text("Submit Job").click()
+    operation.get_by_role("button", name="Try it out").click()
+    with page.expect_response(lambda response: response.request.method == "POST") as posted:
+        operation.get_by_role("button", name="Execute").click()
+    job = posted.value.json()["id"]
+    expect(operation.locator(".live-responses-table")).to_contain_text(job)
+
+    # The job may end before its report opens. So it gets a second seed, and the page an answer from before the end.
+    report = f"/v1/jobs/{job}/report"
+    service.ok("POST", f"/v1/jobs/{job}/seeds", json={"seeds": [1]})
+    early = service.read(report)
+    page.route(f"**{report}", lambda route: route.fulfill(body=early.text, headers=dict(early.headers)), times=1)
+    page.goto("/")
+    page.locator(f"#{job} a").click()
+    page.get_by_text("Spec", exact=True).click()
+    assert "<progress" in early.text
+
+    expect(page.locator("h1")).to_contain_text("succeeded")
+    (cell,) = service.read(f"/v1/jobs/{job}/results")["cells"]
+    expect(page.locator("#accuracy .big")).to_have_text(f"{cell['accuracy']['mean']:.1%}")
+    expect(page.locator("#spec pre")).to_be_in_viewport()
+    watched = page.locator("main").text_content()
+    page.reload()
+    assert page.locator("main").text_content() == watched
+
+
+def test_a_selection_is_labelled_from_the_keyboard_and_survives_an_outage(page, service):
+    dataset = service.upload("digits.zip", digit_zip())["id"]
+    selection = service.create("selections", json={"dataset": dataset, "budget": 5, "features": "pixels"})
+    ids, known = [item["id"] for item in selection["items"]], labels(service, dataset)
+    page.goto("/")
+    page.locator(f"#{selection['id']} a").click()
+    expect(page.locator("#stage")).to_contain_text(ids[0])
+
+    page.keyboard.type(f"2ZE\n{HOSTILE[0]}\n1")
+    page.keyboard.press("Control+z")
+    expect(page.locator("#saving")).to_have_text("All saved")
+    page.reload()
+    expect(page.locator("#stage")).to_contain_text(ids[3])
+    expect(page.locator("#items span")).to_have_text(["two", "zero", HOSTILE[0], "", ""])
+
+    page.route("**/labels?*", lambda route: route.abort(), times=1)
+    page.keyboard.type("one\n/7\n")
+    expect(page.locator("#saving")).to_have_text("2 not saved")
+    page.get_by_role("button", name="Try again").click()
+    expect(page.locator("#done")).to_be_visible()
+
+    stored = labels(service, dataset)
+    assert stored.keys() - known.keys() == set(ids)
+    assert [stored[id]["label"] for id in ids] == ["two", "zero", HOSTILE[0], "one", "7"]
+    assert [stored[id]["chosen"] for id in ids] == [not item["audit"] for item in selection["items"]]
+
+
+def test_names_that_hold_markup_show_as_plain_text_and_fit_a_phone(page, service):
+    file, names = io.BytesIO(), dict(zip(("zero", "one", "two"), HOSTILE, strict=True))
+    with zipfile.ZipFile(io.BytesIO(digit_zip())) as plain, zipfile.ZipFile(file, "w") as hostile:
+        for member in plain.namelist():
+            hostile.writestr(member.replace(".png", f"{HOSTILE[0]}{HOSTILE[2]}.png"), plain.read(member))
+    dataset = service.upload("digits.zip", file.getvalue(), name=HOSTILE[0])["id"]
+    service.ok("POST", f"/v1/datasets/{dataset}/labels", json={"rename": names})
+    spec = {"name": HOSTILE[1], "dataset": dataset, "method": "supervised", "split": {"exclude_train": [0]}}
+    job, _ = service.train(**spec)
+    selection = service.create("selections", json={"dataset": dataset, "budget": 3, "policy": "random"})["id"]
+
+    page.set_viewport_size({"width": 360, "height": 3000})
+    for path, texts in {
+        "/": HOSTILE[:2],
+        f"/v1/jobs/{job}/report": HOSTILE,
+        f"/v1/selections/{selection}/page": HOSTILE,
+    }.items():
+        page.goto(path)
+        assert [text for text in texts if text not in page.locator("main").text_content()] == []
+        assert page.locator("[onerror]").count() == 0
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert (page.locator("main img").count() > 0) == (path != "/")
+        page.locator("main img").evaluate_all("images => Promise.all(images.map(image => image.decode()))")
