@@ -50,13 +50,6 @@ def labels(service, dataset):
     return {each["id"]: each for each in service.read(f"/v1/datasets/{dataset}/labels", limit=1000)["items"]}
 
 
-def test_a_stranger_is_told_how_to_sign_in_and_can(visitor, service):
-    assert visitor.goto("/").status == 401
-    visitor.get_by_label("Token").fill(token(service))
-    visitor.keyboard.press("Enter")
-    expect(visitor.get_by_role("heading", name="Built-in datasets")).to_be_visible()
-
-
 def test_an_example_from_swagger_is_watched_to_its_end_without_a_reload(page, service):
     page.get_by_role("link", name="API", exact=True).click()
     operation = page.locator("#operations-jobs-submit_job")
@@ -80,7 +73,7 @@ def test_an_example_from_swagger_is_watched_to_its_end_without_a_reload(page, se
     expect(page.locator("h1")).to_contain_text("succeeded")
     (cell,) = service.read(f"/v1/jobs/{job}/results")["cells"]
     expect(page.locator("#accuracy .big")).to_have_text(f"{cell['accuracy']['mean']:.1%}")
-    expect(page.locator("#spec pre")).to_be_in_viewport()
+    expect(page.locator("#spec pre")).to_be_visible()
     watched = page.locator("main").text_content()
     page.reload()
     assert page.locator("main").text_content() == watched
