@@ -27,6 +27,7 @@ class Details:
     spec: Json
     result: CellResult
     baseline_interval: Interval | None
+    source: DatasetRow
     tested_on: DatasetRow
     """The dataset that the test rows come from: the target, if there is one."""
     runs: list[Run]
@@ -53,6 +54,7 @@ def details(session: Session, job_id: str, index: int) -> Details:
         spec=session.get_one(CellRow, (job_id, index)).spec,
         result=result,
         baseline_interval=None if baseline is None else wilson(baseline * tested, tested),
+        source=session.get_one(DatasetRow, task.dataset_id),
         tested_on=session.get_one(DatasetRow, task.target_id or task.dataset_id),
         runs=listed,
         shown=next((session.get(Run, run.id) for run in cell.runs if run.state == "succeeded"), None),

@@ -22,6 +22,7 @@ class Overview:
     keys: list[str]
     table: Pivot
     metric: str
+    colour: str
     figures: dict[int, Spread]
     """By cell."""
     heat: dict[int, float]
@@ -32,7 +33,10 @@ class Overview:
 
 
 def overview(cells: Sequence[Cell], rows: str | None, columns: str | None, metric: str, colour: str) -> Overview:
-    table = pivot(cells, *(_axes(cells) if rows is None and columns is None else (rows or "", columns or "")))
+    if rows is None and columns is None:
+        rows, columns = _axes(cells)
+    # The page's two menus can name the same key.
+    table = pivot(cells, rows or "", "" if columns == rows else columns or "")
     figures = {cell.index: cell.spread(metric) for cell in cells}
     means = {index: figure.mean for index, figure in figures.items() if figure.mean is not None}
     unit = 100 if in_percent(metric) else 1
@@ -40,6 +44,7 @@ def overview(cells: Sequence[Cell], rows: str | None, columns: str | None, metri
         keys=grid_keys(cells),
         table=table,
         metric=metric,
+        colour=colour,
         figures=figures,
         heat=means if colour == "mean" else {index: std for index in means if (std := figures[index].std) is not None},
         leaders=[cells[index] for index in sorted(means, key=lambda index: -means[index])[:_LEADERS]],

@@ -9,6 +9,7 @@ from sqlalchemy import select
 
 from api.dependencies import Service
 from api.pages.render import page
+from api.pages.subjects import subject
 from api.paging import Paging
 from api.routes import datasets as dataset_routes
 from api.routes.jobs import list_jobs
@@ -37,10 +38,11 @@ def get_home(
         upload_page = Paging(_PER_PAGE, uploads).by_id(session, uploaded, DatasetRow.id, show)
         chosen = select(Task).filter_by(kind="selection")
         selection_page = Paging(_PER_PAGE, selections).by_id(session, chosen, Task.id, list)
-        used = {job.spec["dataset"] for job in job_page.items} | {task.dataset_id for task in selection_page.items}
+        used = {task.dataset_id for task in selection_page.items}
         return page(
             "home",
             jobs=job_page,
+            subjects={job.id: subject(session, job) for job in job_page.items},
             accuracies={
                 job.id: cell.spread("accuracy").mean
                 for job in job_page.items

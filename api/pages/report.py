@@ -5,17 +5,18 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
 
 from api.dependencies import Service
 from api.pages.details import details, domain_chart, elbow_chart, exhibits
 from api.pages.grid import overview
 from api.pages.render import page
+from api.pages.subjects import subject
 from api.routes import jobs
 from api.tables.figures import Metric
 from core.specs.base import Text
+from core.specs.plan import Json
 from store import runs, summaries
-from store.tables import CellRow, DatasetRow, Run, Task
+from store.tables import CellRow, Run
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
@@ -39,20 +40,18 @@ def get_report(
         size = session.scalars(select(func.count()).where(CellRow.job_id == id)).one()
         whole_grid = size > 1 and cell is None
         scope = [Run.job_id == id] + ([] if whole_grid else [Run.cell == (cell or 0)])
-        shared = {"job": job, "size": size, "untrained": runs.untrained(session, *scope)}
-        shared["errors"] = runs.errors(session, *scope)[:_MOST_ERRORS]
-        shared["datasets"] = _dataset_names(session, id)
+        shared: Json = {
+            "job": job,
+            "subject": subject(session, job),
+            "size": size,
+            "untrained": runs.untrained(session, *scope),
+            "errors": runs.errors(session, *scope)[:_MOST_ERRORS],
+        }
         if whole_grid:
             grid = overview(summaries.cells(session, id), rows, columns, metric, colour)
-        else:
-            found = details(session, id, cell or 0)
-    if whole_grid:
-        return page("grid", grid=grid, colour=colour, metrics=summaries.FIGURES, **shared)
+            return page("grid", grid=grid, metrics=summaries.FIGURES, **shared)
+        found = details(session, id, cell or 0)
+    # Outside the transaction, as the file may have to be fetched.
     kept = exhibits(service.storage, found.shown)
-    drawing = {"elbow_chart": elbow_chart, "domain_chart": domain_chart}
+    drawing: Json = {"elbow_chart": elbow_chart, "domain_chart": domain_chart}
     return page("cell", details=found, exhibits=kept, picked=cluster, **drawing, **shared)
-
-
-def _dataset_names(session: Session, job_id: str) -> dict[str, str]:
-    used = select(Task.dataset_id).filter_by(job_id=job_id).union(select(Task.target_id).filter_by(job_id=job_id))
-    return {row.id: row.name for row in session.scalars(select(DatasetRow).where(DatasetRow.id.in_(used)))}

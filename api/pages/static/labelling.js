@@ -22,13 +22,13 @@ function shortcuts() {
   return new Map(classes.map((name) => [name, DIGITS.includes(name) ? name : free.shift()]));
 }
 
-/** The classes that match what is typed, best first, and then that text itself if it is new. */
+/** What is typed comes first, so that "male" and Enter never means "female". Then the classes that contain it. */
 function options() {
   const typed = classKey(field.value);
   if (!typed) return classes;
-  const rank = (name) => (classKey(name) === typed ? -1 : classKey(name).indexOf(typed));
-  const matches = classes.filter((name) => classKey(name).includes(typed)).sort((a, b) => rank(a) - rank(b));
-  return matches.some((name) => rank(name) < 0) ? matches : [...matches, field.value.trim()];
+  const exact = classes.find((name) => classKey(name) === typed) ?? field.value.trim();
+  const place = (name) => classKey(name).indexOf(typed);
+  return [exact, ...classes.filter((name) => name !== exact && place(name) >= 0).sort((a, b) => place(a) - place(b))];
 }
 
 function element(tag, ...children) {
@@ -108,9 +108,9 @@ const actions = { previous: () => show(current - 1), next: () => show(current + 
 function keyWhileTyping({ key }) {
   if (key === "Escape") return () => show(current);
   const step = { ArrowDown: 1, ArrowUp: -1 }[key];
-  if (!step) return null;
+  if (!step || !field.value.trim()) return null;
   return () => {
-    highlighted = (highlighted + step + options().length) % (options().length || 1) || 0;
+    highlighted = (highlighted + step + options().length) % options().length;
     drawClasses();
   };
 }
@@ -123,7 +123,8 @@ function keyAtRest({ key, ctrlKey, metaKey, altKey, repeat }) {
   if (name) return () => repeat || assign(name);
   // The character itself then lands in the field.
   if (/^\S$/u.test(key)) field.focus();
-  return { ArrowLeft: actions.previous, ArrowRight: actions.next, Delete: actions.clear, Backspace: actions.clear, "/": () => {} }[key];
+  const { previous, next, clear } = actions;
+  return { ArrowLeft: previous, ArrowRight: next, Delete: clear, Backspace: clear, "/": drawClasses }[key];
 }
 
 document.onkeydown = (event) => {

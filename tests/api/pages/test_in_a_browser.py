@@ -87,7 +87,9 @@ def test_a_selection_is_labelled_from_the_keyboard_and_survives_an_outage(page, 
     page.locator(f"#{selection['id']} a").click()
     expect(page.locator("#stage")).to_contain_text(ids[0])
 
-    page.keyboard.type(f"2ZE\n{HOSTILE[0]}\n1")
+    page.keyboard.type("2ZE")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.type(f"\n{HOSTILE[0]}\n1")
     page.keyboard.press("Control+z")
     expect(page.locator("#saving")).to_have_text("All saved")
     page.reload()
