@@ -14,6 +14,15 @@ JOBS: dict[str, Example] = {
             "labels": {"policy": "stratified", "budget": 50},
         },
     },
+    "fixmatch": {
+        "summary": "FixMatch on the same digits and labels",
+        "value": {
+            "dataset": "digits",
+            "method": "fixmatch",
+            "epochs": 30,
+            "labels": {"policy": "stratified", "budget": 50},
+        },
+    },
     "grid": {
         "summary": "A grid of priors and divergences",
         "value": {
@@ -34,7 +43,7 @@ JOBS: dict[str, Example] = {
         },
     },
     "exclusion": {
-        "summary": "Keep three clusters out of training, and see them fail",
+        "summary": "Keep three clusters out of training; the report marks them",
         "value": {
             "dataset": "digits",
             "method": "supervised",

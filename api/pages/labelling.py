@@ -1,7 +1,6 @@
 """The page on which a selection's items are labelled."""
 
 from dataclasses import dataclass
-from itertools import islice
 from typing import Annotated
 
 import numpy as np
@@ -11,7 +10,8 @@ from fastapi.responses import HTMLResponse
 from api.dependencies import Service
 from api.pages.render import page
 from api.routes.items import _values as row_values
-from core.data.inputs import Table
+from core.data.inputs import Inputs, Table
+from core.specs.plan import Json
 from store import datasets, selections
 from store.lookup import find_task
 from store.tables import DatasetRow
@@ -31,6 +31,12 @@ class _Item:
     """A table row's first columns."""
 
 
+def _first_values(inputs: Inputs, row: int) -> dict[str, float | str | None] | None:
+    if not isinstance(inputs, Table):
+        return None
+    return row_values(Table(inputs.columns[:_MOST_COLUMNS], inputs.values[:, :_MOST_COLUMNS]), row)
+
+
 @router.get("/{id}/page", response_class=HTMLResponse)
 def get_labelling_page(
     id: str,
@@ -40,23 +46,18 @@ def get_labelling_page(
     """A page on which to label the items from the keyboard, in parts of 200. It saves as you go."""
     with service.database.read() as session:
         task = find_task(session, id, "selection")
-        about = {"selection": task, "dataset": session.get_one(DatasetRow, task.dataset_id)}
+        about: Json = {"selection": task, "dataset": session.get_one(DatasetRow, task.dataset_id)}
         if task.state != "succeeded":
-            return page("choosing", 200, **about)
+            return page("choosing", **about)
         chosen, pinned = selections.items(session, id), datasets.pin(session, task.dataset_id)
     dataset = pinned.open(service.storage)
-    labels, table = dataset.labels.names(np.array([item.row for item in chosen], int)), dataset.inputs
+    labels = dataset.labels.names(np.array([item.row for item in chosen], int))
 
     parts = -(-len(chosen) // _PER_PART)
     part = min(part or 1 + (labels.index(None) // _PER_PART if None in labels else 0), parts)
     shown = slice((part - 1) * _PER_PART, part * _PER_PART)
     items = [
-        _Item(
-            item.id,
-            item.audit,
-            label,
-            dict(islice(row_values(table, item.row).items(), _MOST_COLUMNS)) if isinstance(table, Table) else None,
-        )
+        _Item(item.id, item.audit, label, _first_values(dataset.inputs, item.row))
         for item, label in zip(chosen[shown], labels[shown], strict=True)
     ]
     state = {

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from itertools import chain
 
 from sqlalchemy.orm import Session
 
@@ -26,12 +27,10 @@ class Confusion:
     def recall(self, label: str) -> float | None:
         return self.counts[label, label] / self.tested[label] if self.tested[label] else None
 
-    def commonest(self) -> list[tuple[str, str, int]]:
-        return [(true, taken, count) for (true, taken), count in self.counts.most_common() if true != taken]
-
     def shown(self) -> list[str]:
         """All classes or, of more than a matrix can show, those in the commonest mistakes."""
-        ranked = dict.fromkeys([*(label for *pair, _ in self.commonest() for label in map(str, pair)), *self.tested])
+        confused = [(true, taken) for (true, taken), _ in self.counts.most_common() if true != taken]
+        ranked = dict.fromkeys([*chain.from_iterable(confused), *self.tested])
         kept = set(list(ranked)[:_MATRIX_CLASSES])
         return [label for label in self.tested if label in kept]
 

@@ -20,8 +20,6 @@ from store.tables import CellRow, Run
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
-_MOST_ERRORS = 5
-
 
 @router.get("/{id}/report", response_class=HTMLResponse)
 def get_report(
@@ -45,7 +43,7 @@ def get_report(
             "subject": subject(session, job),
             "size": size,
             "untrained": runs.untrained(session, *scope),
-            "errors": runs.errors(session, *scope)[:_MOST_ERRORS],
+            "errors": runs.errors(session, *scope),
         }
         if whole_grid:
             grid = overview(summaries.cells(session, id), rows, columns, metric, colour)

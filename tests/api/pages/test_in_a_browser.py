@@ -1,11 +1,13 @@
 """The pages in headless Chromium, against `fewlabel serve`."""
 
 import io
+import re
 import zipfile
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.deployment import Deployment
 from tests.samples import digit_zip
 from tests.servers import program
 
@@ -48,6 +50,16 @@ def token(service):
 
 def labels(service, dataset):
     return {each["id"]: each for each in service.read(f"/v1/datasets/{dataset}/labels", limit=1000)["items"]}
+
+
+def test_the_link_that_the_server_prints_signs_a_browser_in(visitor, tmp_path, capfd):
+    with Deployment(tmp_path) as deployment:
+        server = deployment.listen("serve")
+        server.read("/healthz")
+        visitor.unroute_all()
+        assert visitor.goto(str(server.base_url)).status == 401
+        visitor.goto(re.search(r"http://\S+", capfd.readouterr().out)[0])
+        expect(visitor.locator("#jobs")).to_contain_text("No jobs yet")
 
 
 def test_an_example_from_swagger_is_watched_to_its_end_without_a_reload(page, service):
