@@ -93,7 +93,9 @@ def select(
 
 def label(
     dataset: Dataset,
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV with the columns id and label.")],
+    file: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, help="CSV or xlsx, with the columns id and label.")
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Add the labels in a file to a dataset. Blank cells change nothing."""

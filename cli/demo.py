@@ -7,6 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from cli.client import Client
 from cli.jobs import follow_job
@@ -18,12 +20,21 @@ _SPEC = {"dataset": "digits", "method": "m2", "labels": {"policy": "stratified",
 
 def demo() -> None:
     """Start a throw-away service and train M2 on bundled digits with 50 labels."""
+    answer("M2 on 1,797 handwritten digits, with 5 labels per class.")
+    with throwaway_service() as client:
+        follow_job(client, client.post("/v1/jobs", _SPEC)["id"])
+
+
+@contextmanager
+def throwaway_service() -> Iterator[Client]:
+    """A `fewlabel serve` that is ready for requests, and leaves nothing behind."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     token = secrets.token_urlsafe()
     client = Client(f"http://127.0.0.1:{port}", token)
-    # The user's own settings could point at a real database.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("FEWLABEL_")}
+    # The user's own settings could point at a real database. Only their downloaded datasets are of use.
+    settings = {name for name in os.environ if name.startswith("FEWLABEL_")} - {"FEWLABEL_DATASETS"}
+    environment = {name: value for name, value in os.environ.items() if name not in settings}
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile("w+") as log:
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", "cli", "serve", "--port", str(port)],
@@ -32,17 +43,20 @@ def demo() -> None:
             stderr=log,
         )
         try:
-            answer("M2 on 1,797 handwritten digits, with 5 labels per class.")
-            while True:
-                try:
-                    client.get("/readyz")
-                    break
-                except Failure:
-                    if server.poll() is not None:
-                        log.seek(0)
-                        raise Failure(f"The service did not start.\n{log.read()}") from None
-                    time.sleep(0.1)
-            follow_job(client, client.post("/v1/jobs", _SPEC)["id"])
+            while not _is_ready(client):
+                if server.poll() is not None:
+                    log.seek(0)
+                    raise Failure(f"The service did not start.\n{log.read()}")
+                time.sleep(0.1)
+            yield client
         finally:
             server.terminate()
             server.wait()
+
+
+def _is_ready(client: Client) -> bool:
+    try:
+        client.get("/readyz")
+    except Failure:
+        return False
+    return True
