@@ -57,8 +57,12 @@ def _axes(cells: Sequence[Cell]) -> tuple[str, str]:
     sizes = {key: len({values(cell, [key]) for cell in cells}) for key in grid_keys(cells)}
     if len(sizes) < 2 or math.prod(sizes.values()) > _SPARSE * len(cells):
         return "", ""
+    shared = [key for key in sizes if all(key in cell.params for cell in cells)]
+    if len(shared) < len(sizes):
+        # A list of grids compares learners with options of their own. Each is a row, so that they meet in one table.
+        return "", max((key for key in shared if key != "method"), key=sizes.__getitem__, default="")
     largest = sorted(sizes, key=lambda key: -sizes[key])[:2]
-    down, across = sorted(largest, key=lambda key: all(type(cell.params.get(key)) in (int, float) for cell in cells))
+    down, across = sorted(largest, key=lambda key: all(type(cell.params[key]) in (int, float) for cell in cells))
     return down, across
 
 

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from api.tables.figures import in_percent, setbacks, title
-from api.tables.pivot import as_text
+from api.tables.pivot import NOT_SET, as_text
 from core.data.quoting import counted
 from store.tables import OPEN
 
@@ -60,7 +60,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"OPEN": OPEN, "SHADES": SHADES}
+_templates.globals |= {"NOT_SET": NOT_SET, "OPEN": OPEN, "SHADES": SHADES}
 _templates.filters |= {
     "as_text": as_text,
     "counted": counted,

@@ -13,7 +13,7 @@ Values = tuple[str, ...]
 """One value, as text, for each key of an axis."""
 
 # In a list of grids, a cell need not have every key.
-_NOT_SET = "not set"
+NOT_SET = "not set"
 # Grids that share no values make a table with as many holes as the square of their cells.
 _MOST_PLACES = 200_000
 
@@ -44,7 +44,7 @@ def grid_keys(cells: Sequence[Cell]) -> list[str]:
 
 
 def values(cell: Cell, keys: Sequence[str]) -> Values:
-    return tuple(as_text(cell.params.get(key, _NOT_SET)) for key in keys)
+    return tuple(as_text(cell.params.get(key, NOT_SET)) for key in keys)
 
 
 def pivot(cells: Sequence[Cell], rows: str, columns: str) -> Pivot:

@@ -111,7 +111,7 @@ def test_any_spec_is_either_accepted_or_refused_with_a_reason(client, method, fi
 
 def test_the_examples_resolve_and_a_dry_run_queues_nothing(client):
     counts = [client.post("/v1/jobs?dry_run=true", json=each["value"]).json()["runs"] for each in JOBS.values()]
-    assert counts == [6, 1, 4, 60, 1, 3, 1]
+    assert counts == [6, 1, 1, 4, 60, 1, 3, 1]
     assert client.get("/v1/jobs").json()["items"] == []
 
 

@@ -71,6 +71,14 @@ def test_a_grid_shows_each_cell_and_links_to_it(client):
     assert [client.get(f"{job}/report?{query}").status_code for query in ("cell=4", "rows=x")] == [422, 422]
 
 
+def test_a_list_of_grids_meets_in_one_table(client):
+    budgets = {"labels.budget": [20, 30]}
+    grid = [{"method": ["tsvm"]} | budgets, {"method": ["m2"], "prior": ["normal", "cauchy"]} | budgets]
+    job = submit(client, lambda params, _: report(params["labels.budget"]), grid=grid)
+    rows = " ".join(f"{name} 40.0 n=1 60.0 n=1" for name in ("tsvm", "m2, normal", "m2, cauchy"))
+    assert rows in section(client, job, "sheet-1")
+
+
 def test_exhibits_are_drawn_where_a_run_kept_them_and_their_text_is_escaped(client):
     job = submit(client, lambda *_: report(45), dataset="wine")
     assert section(client, job, "elbows") is None
