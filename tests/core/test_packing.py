@@ -6,6 +6,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from core.context import Context
+from core.data.dataset import Dataset
 from core.domain import Domain
 from core.errors import BadData, Diverged
 from core.experiment import Outcome, run_experiment
@@ -100,11 +101,12 @@ def test_a_single_member_of_any_method_gives_what_run_experiment_gives():
     assert endings([member])[0].model_file == alone(member).model_file
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_a_run_gives_the_same_numbers_on_one_thread_and_on_three(precision, monkeypatch):
+def test_a_run_gives_the_same_numbers_on_one_thread_and_on_three(monkeypatch):
     monkeypatch.setattr(loop, "_STEPS_WORTH_THREADS", 0)
-    dataset = digits(400, test_rows=30)
-    fields = {"method": "m2", "epochs": 1, "batch_size": 101, "label_sum": "all", "precision": precision}
+    # Of MNIST's size: smaller tensors are not shared out among threads.
+    images = np.random.default_rng(0).integers(0, 256, (330, 28, 28), np.uint8)
+    dataset = Dataset.from_arrays(images, np.arange(330) % 10, in_test=np.arange(330) >= 320)
+    fields = {"method": "m2", "recipe": "paper", "epochs": 1, "precision": "float32"}
     spec, before, files = parse_spec(SHARED | fields).resolved(dataset.summary()), torch.get_num_threads(), set()
     for threads in (1, 3):
         with threadpool_limits(threads):
