@@ -1,7 +1,7 @@
 """Several runs at once. Those that can, train as one batched model; each has an ending of its own."""
 
 import gc
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -49,8 +49,9 @@ def pack_size(device: torch.device) -> int:
 
 def run_pack(members: Sequence[Member], origin: Domain, target: Domain | None) -> _Endings:
     """Run one member of any method, or several with one `pack_key`. Yields each one's index and ending, once."""
-    # A run that can pack gets one core or all of them, and NumPy's sums would show which.
-    with threadpool_limits(1 if pack_key(members[0].spec) else None, "blas"):
+    # On a CPU a run that can pack gets one core or all of them, and NumPy's sums would show which.
+    shares_cores = members[0].context.device.type == "cpu" and pack_key(members[0].spec)
+    with threadpool_limits(1 if shares_cores else None, "blas"):
         yield from _run(members, origin, target)
 
 
@@ -71,6 +72,7 @@ def _run(members: Sequence[Member], origin: Domain, target: Domain | None) -> _E
             run = replace(run, problem=replace(run.problem, x=pack[first].problem.x))
         else:
             yield from _finish(pack)
+            pack = {}
         pack[index] = run
     yield from _finish(pack)
 
@@ -81,40 +83,35 @@ def _alike(one: Prepared, other: Prepared) -> bool:
 
 
 def _finish(pack: dict[int, Prepared]) -> _Endings:
-    """Train and evaluate the runs of `pack`, and take each out of it as it ends."""
-    for index, trained in _train(dict(pack)):
-        run = pack.pop(index)
+    """Train and evaluate the runs of `pack`, one evaluation at a time."""
+    for index, trained in _train(pack):
         try:
-            ending = trained if isinstance(trained, Exception) else conclude(run, trained)
+            ending = trained if isinstance(trained, Exception) else conclude(pack[index], trained)
         except Exception as failure:
             ending = failure
         yield index, ending
 
 
 def _train(pack: dict[int, Prepared]) -> Iterator[tuple[int, Trained | Exception]]:
+    together, left = len(pack) > 1, dict(pack)
     try:
-        if len(pack) > 1:
-            trained = yield from _train_together(pack)
-        else:
-            trained = {index: train(run) for index, run in pack.items()}
+        for index, ending in _train_together(pack) if together else ((i, train(run)) for i, run in pack.items()):
+            del left[index]
+            yield index, ending
     except Exception as failure:
-        if len(pack) < 2 or not isinstance(failure, torch.OutOfMemoryError):
-            yield from dict.fromkeys(pack, failure).items()
+        if not (together and isinstance(failure, torch.OutOfMemoryError)):
+            yield from ((index, failure) for index in left)
             return
-    else:
-        while trained:
-            yield trained.popitem()
-        return
     # Outside the handler, whose traceback holds the tensors of the pack that did not fit.
-    gc.collect()
-    torch.cuda.empty_cache()
-    runs = list(pack.items())
-    yield from _train(dict(runs[: len(runs) // 2]))
-    yield from _train(dict(runs[len(runs) // 2 :]))
+    if runs := list(left.items()):
+        gc.collect()
+        torch.cuda.empty_cache()
+        yield from _train(dict(runs[: len(runs) // 2]))
+        yield from _train(dict(runs[len(runs) // 2 :]))
 
 
-def _train_together(pack: dict[int, Prepared]) -> Generator[tuple[int, Exception], None, dict[int, Trained]]:
-    """Yields the runs that drop out, as it takes them out of `pack`, and returns the others."""
+def _train_together(pack: dict[int, Prepared]) -> Iterator[tuple[int, Trained | Exception]]:
+    """A run that drops out is yielded at once; the others when the batched model has left the device."""
     started, indices = perf_counter(), list(pack)
     runs = [Run(run.problem, run.spec, run.context) for run in pack.values()]
     for run in runs:
@@ -124,9 +121,9 @@ def _train_together(pack: dict[int, Prepared]) -> Generator[tuple[int, Exception
     weights: dict[int, Weights] = {}
     for position, ending in cast(PackingMethod, method_named(runs[0].spec.method)).train_pack(runs):
         if isinstance(ending, Exception):
-            del pack[indices[position]]
             yield indices[position], ending
         else:
             weights[indices[position]] = ending
     seconds = (perf_counter() - started) / len(runs)
-    return {index: Trained(each, {}, seconds) for index, each in weights.items()}
+    for index in list(weights):
+        yield index, Trained(weights.pop(index), {}, seconds)

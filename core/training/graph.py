@@ -1,5 +1,6 @@
 """Running a training step as one CUDA graph: small networks otherwise spend their time launching kernels."""
 
+import gc
 from collections.abc import Callable
 
 import torch
@@ -26,6 +27,7 @@ class Captured:
                 self._warm_up(inputs)
                 return
             if not self._inputs:
+                gc.collect()  # An earlier run's graph, if it were collected during the capture, would break it.
                 self._inputs = [tensor.clone() for tensor in inputs]
                 with torch.cuda.graph(self._graph, stream=self._stream):
                     self._step(*self._inputs)

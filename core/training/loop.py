@@ -145,7 +145,8 @@ class Training:
                 self._monitors[run].progress(taken / self._steps)
             except Stopped as stop:
                 live.remove(run)
-                yield run, stop
+                # Its traceback would keep the whole pack on the device.
+                yield run, stop.with_traceback(None)
 
 
 def _diverged(step: int) -> Diverged:

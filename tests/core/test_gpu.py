@@ -9,16 +9,22 @@ import torch
 from sklearn.datasets import load_digits
 
 from core.context import Context
+from core.domain import Domain
 from core.errors import Diverged
+from core.experiment import Outcome
+from core.features.encoder import Source
 from core.methods import Problem, Run, dann, m2, method_named
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.priors import PRIORS
 from core.monitor import Monitor, Stopped
+from core.packing import Member, run_pack
 from core.specs.dataset import Census, Layout, Summary
 from core.specs.methods.dann import DannSpec
 from core.specs.methods.m2 import M2Spec
 from core.specs.methods.supervised import SupervisedSpec
+from core.specs.plan import Slot
 from core.training.noise import Noise, step_keys
+from tests.samples import Attempt, digits
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
@@ -84,30 +90,78 @@ def test_dann_trains_and_predicts_as_on_the_cpu(recipe, features):
     assert dann.predict(weights, spec, x, GPU) == pytest.approx(dann.predict(weights, spec, x, CPU), abs=1e-4)
 
 
-class StopsHalfway(Monitor):
-    checkpoint = None
-
-    def checkpoint_due(self):
-        return True
-
-    def save_checkpoint(self, state):
-        self.checkpoint = state
-
-    def progress(self, fraction):
-        if fraction > 0.5:
-            raise Stopped
-
-
 @pytest.mark.parametrize(("before", "after"), [(GPU, GPU), (GPU, CPU), (CPU, GPU)], ids=str)
 def test_a_run_resumes_on_either_device(before, after):
-    spec, whole, first, second = resolved(epochs=3, precision="float32"), Monitor(), StopsHalfway(), Monitor()
+    spec, whole, first = resolved(epochs=3, precision="float32"), Monitor(), Attempt(steps=11)
     m2.train(problem(), spec, Context(0, GPU, whole))
     with pytest.raises(Stopped):
         m2.train(problem(), spec, Context(0, before, first))
-    second.load_checkpoint = lambda: first.checkpoint
+    second = Attempt(first.checkpoint)
     m2.train(problem(), spec, Context(0, after, second))
     assert second.history[: len(first.history)] == first.history
     assert losses(second) == pytest.approx(losses(whole), rel=1e-2)
+
+
+CELLS = [{"prior": "cauchy", "divergence": "pearson"}, {"alpha": 3.0}, {"divergence": "gan"}]
+
+
+def pack(*monitors):
+    specs = [resolved(epochs=2, precision="float32", **cell) for cell in CELLS]
+    pairs = enumerate(zip(specs, monitors or [Monitor() for _ in specs], strict=True))
+    return [Run(problem(), spec, Context(seed, GPU, monitor)) for seed, (spec, monitor) in pairs]
+
+
+def assert_match_alone(runs):
+    for run in runs:
+        alone = replace(run.context, monitor=Monitor())
+        m2.train(run.problem, run.spec, alone)
+        assert losses(run.context.monitor) == pytest.approx(losses(alone.monitor), rel=1e-3)
+
+
+def test_a_packed_run_matches_the_same_run_alone():
+    runs = pack()
+    list(m2.train_pack(runs))
+    assert_match_alone(runs)
+
+
+def test_a_cancelled_run_and_a_diverged_one_leave_the_third_untouched():
+    runs = pack(Attempt(steps=6), Monitor(), Monitor())
+    runs[1] = replace(runs[1], spec=runs[1].spec.replace(beta=1e39))
+    assert {run: type(ending) for run, ending in m2.train_pack(runs)} == {0: Stopped, 1: Diverged, 2: dict}
+    assert_match_alone(runs[2:])
+
+
+def test_a_pack_resumes_from_the_checkpoints_of_its_runs():
+    first = [Attempt(steps=6) for _ in CELLS]
+    list(m2.train_pack(pack(*first)))
+    runs = pack(*(Attempt(each.checkpoint) for each in first))
+    list(m2.train_pack(runs))
+    assert {len(run.context.monitor.fractions) for run in runs} == {9}
+    assert_match_alone(runs)
+
+
+def test_a_pack_too_large_for_the_memory_still_finishes():
+    dataset = digits(600, test_rows=100)
+    spec = M2Spec(dataset="digits", epochs=8, batch_size=500).resolved(dataset.summary())
+
+    def peak_memory():
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
+        members = [Member(spec, Slot(seed), Context(seed, GPU)) for seed in range(32)]
+        endings = run_pack(members, Domain(dataset, Source(dataset.inputs)), None)
+        assert [type(ending) for _, ending in endings] == [Outcome] * len(members)
+        return torch.cuda.max_memory_reserved()
+
+    needed = peak_memory()
+    torch.cuda.empty_cache()
+    cramped = (needed + torch.cuda.memory_reserved()) / 2
+    failures = torch.cuda.memory_stats()["num_ooms"]
+    torch.cuda.set_per_process_memory_fraction(cramped / torch.cuda.get_device_properties(GPU).total_memory)
+    try:
+        peak_memory()
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert torch.cuda.memory_stats()["num_ooms"] > failures
 
 
 def test_a_loss_that_stops_being_finite_is_noticed():

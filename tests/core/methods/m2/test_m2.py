@@ -1,9 +1,10 @@
-from itertools import product
+from itertools import cycle, product
 
 import numpy as np
 import pytest
 import torch
 from sklearn.datasets import load_digits, load_wine
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from core.context import Context
 from core.data.dataset import Dataset
@@ -11,9 +12,11 @@ from core.errors import BadSpec
 from core.methods import Problem, Run, m2
 from core.methods.logistic import fit_logistic, predict_logistic
 from core.methods.m2.divergences import DIVERGENCES
+from core.methods.m2.objective import M2Objective
 from core.methods.m2.priors import PRIORS
 from core.specs.dataset import Census, ImageShape, Layout, Summary
 from core.specs.methods import parse_spec
+from core.training.noise import Noise, step_keys
 
 CPU = torch.device("cpu")
 DIGITS = (load_digits().images[..., None] * 15).astype(np.uint8), load_digits().target
@@ -64,6 +67,22 @@ def test_all_77_pairs_train_to_finite_weights(recipe):
     trained = dict(m2.train_pack(runs)).values()
     assert all(np.isfinite(array).all() for weights in trained for array in weights.values())
     assert len({weights["encoder.output.weight"].tobytes() for weights in trained}) == 77
+
+
+@pytest.mark.parametrize("recipe", ["tuned", "paper"])
+def test_no_loss_needs_the_host_so_that_each_can_be_captured(recipe):
+    class Kernels(TorchDispatchMode):
+        def __torch_dispatch__(self, kernel, types, args=(), kwargs=None):
+            waits = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(kernel.tags)
+            assert not waits and kernel is not torch.ops.aten.lift_fresh.default, kernel
+            return kernel(*args, **(kwargs or {}))
+
+    data, pairs = (DIGITS[0][:40], DIGITS[1][:40]), zip(cycle(PRIORS), DIVERGENCES)
+    objective = M2Objective([run(data, 1, recipe=recipe, binarize=True, prior=p, divergence=d) for p, d in pairs])
+    rows, keys = [each.at(0) for each in objective.batches], step_keys(range(len(DIVERGENCES)), 1)[0]
+    objective.figures(rows, Noise(keys), torch.ones(()))  # as before a capture, so that lazy tables exist
+    with Kernels():
+        objective.figures(rows, Noise(keys), torch.ones(()))["loss"].sum().backward()
 
 
 def test_the_networks_have_the_papers_sizes():
