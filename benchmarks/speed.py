@@ -30,7 +30,7 @@ from core.precision import has_bfloat16
 
 PUBLISHED = 0.9139
 # Chosen with --held-out: see docs/speed.md.
-TUNED_EPOCHS = 4
+TUNED_EPOCHS = 2
 _ROUNDS, _SEEDS, _CPU_PACK = 3, 3, 8
 # What a worker gives its trainer. Here the baseline gets it too.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
