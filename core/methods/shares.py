@@ -13,15 +13,19 @@ _STEPS = 30
 _NOISE = 0.5
 
 
+def labelled_at_random(problem: Problem) -> bool:
+    """Whether the labelled rows' class shares are a fair sample of the pool's."""
+    # Even counts betray labels picked by class, whatever they are presumed to be.
+    return bool(problem.sampled[problem.labelled].all() and np.ptp(np.bincount(problem.y[problem.labelled])) > 1)
+
+
 def share_shift(problem: Problem, predict: Callable[[Array], Floats], rng: np.random.Generator) -> Floats:
     """[classes] log of share in the pool over share among the labels; 0 where that is not clearly otherwise.
 
     It is the EM estimate of prior shift, from the probabilities of a model fitted to the labels.
     """
     counts = np.bincount(problem.y[problem.labelled])
-    # Even counts betray labels picked by class, whatever they are presumed to be.
-    at_random = problem.sampled[problem.labelled].all() and np.ptp(counts) > 1
-    if at_random or counts.sum() == len(problem.x):
+    if labelled_at_random(problem) or counts.sum() == len(problem.x):
         return np.zeros(problem.classes)
     probabilities = predict(problem.x[np.sort(rng.permutation(len(problem.x))[:_SAMPLE])])
     # The fewer the labels, the less the model's probabilities can be believed.

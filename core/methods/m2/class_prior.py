@@ -10,13 +10,15 @@ from torch import Tensor, nn
 from core.arrays import Array, Floats
 from core.methods import Problem
 from core.methods.logistic import fit_logistic, predict_logistic
-from core.methods.shares import share_shift
+from core.methods.shares import labelled_at_random, share_shift
 from core.seeds import stream
 
 _SCALING_ROWS = 2000
 _RATE = 0.01
 # Under 1, so that the first estimate pulls back a class that the predictions begin to lose.
 _TRUST = 0.5
+# A class seldom has under half the share that it has in a random sample.
+_FLOOR, _FLOOR_WEIGHT = 0.5, 0.25
 
 
 class ClassPrior(nn.Module):
@@ -29,6 +31,7 @@ class ClassPrior(nn.Module):
     shares: Tensor
     predicted: Tensor
     start: Tensor
+    sampled: Tensor
 
     def __init__(self, problems: Sequence[Problem], seeds: Sequence[int], *, estimated: bool) -> None:
         super().__init__()
@@ -36,6 +39,8 @@ class ClassPrior(nn.Module):
         start = np.stack(list(map(_first_estimate, problems, seeds))) if estimated else equal
         for name in ("shares", "predicted", "start"):
             self.register_buffer(name, torch.tensor(start, dtype=torch.float32))
+        sampled = [[estimated and labelled_at_random(problem)] for problem in problems]
+        self.register_buffer("sampled", torch.tensor(sampled), persistent=False)
         self._estimated = estimated
 
     @torch.no_grad()
@@ -44,6 +49,15 @@ class ClassPrior(nn.Module):
         if self._estimated:
             self.predicted.lerp_(mean_q, _RATE)
             self.shares.copy_(self.start.log().lerp(self.predicted.log(), _TRUST).softmax(-1))
+
+    def imbalance(self, mean_q: Tensor) -> Tensor:
+        """[P] how far a batch's mean prediction is from what is known of the shares."""
+        divergence = (mean_q * (mean_q / self.shares).log()).sum(-1)
+        # Uneven shares are known only roughly, and insisting on wrong ones splits a common class.
+        evenness = (self.start.amin(-1) / self.start.amax(-1)) ** 3
+        # A random sample still bounds them from below, which keeps a rare class from being taught away.
+        shortfall = (self.sampled * self.start * (_FLOOR * self.start / mean_q).log().relu()).sum(-1)
+        return evenness * divergence + _FLOOR_WEIGHT * shortfall
 
 
 def _first_estimate(problem: Problem, seed: int) -> Floats:

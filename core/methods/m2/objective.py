@@ -53,9 +53,7 @@ class M2Objective:
         self._inverse_range = 1 / (max_variance[:, None, None] - self._min_variance)
         self._beta = per_run([each.beta for each in specs])[:, None]
         self._alpha = per_run([each.alpha for each in specs])
-        # Uneven shares are known only roughly, and insisting on wrong ones splits a common class.
-        shares = self.model.class_prior.start
-        self._balance = per_run([each.balance for each in specs]) * (shares.amin(1) / shares.amax(1)) ** 3
+        self._balance = per_run([each.balance for each in specs])
         self._consistency = per_run([each.consistency for each in specs])
         self._balanced, self._consistent = bool(self._balance.any()), bool(self._consistency.any())
 
@@ -81,7 +79,7 @@ class M2Objective:
         loss = -labelled - unlabelled + self._alpha * error
         # These two weights grow as training goes: early predictions and early shares are poor guides.
         if self._balanced:
-            figures["imbalance"] = (mean_q * (mean_q.log() - log_prior)).sum(-1)
+            figures["imbalance"] = class_prior.imbalance(mean_q)
             loss = loss + self._balance * done * figures["imbalance"]
         if self._consistent:
             figures["disagreement"] = _disagreement(log_q.detach(), log_q_perturbed)

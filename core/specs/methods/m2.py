@@ -38,7 +38,7 @@ class DivergenceTraits:
 DIVERGENCE_TRAITS: dict[DivergenceName, DivergenceTraits] = {
     "kl": DivergenceTraits(beta=4.0),
     "reverse_kl": DivergenceTraits(beta=3.0),
-    "total_variation": DivergenceTraits(beta=3.0),
+    "total_variation": DivergenceTraits(beta=7.0),
     "pearson": DivergenceTraits(beta=1.0, min_variance=0.55),
     "neyman": DivergenceTraits(beta=1.0, max_variance=1.8),
     "hellinger": DivergenceTraits(beta=8.0),
@@ -79,7 +79,7 @@ class M2Spec(NeuralSpec):
     class_shares: Literal["uniform", "estimated"] | None = None
     """The class prior p(y): equal shares, or shares estimated from the training pool."""
     balance: float | None = Field(None, ge=0, le=1e4)
-    """Final weight of KL(a batch's mean prediction || class prior). An uneven prior scales it down."""
+    """Final weight with which a batch's mean prediction is held to the class prior; loosely, if that is uneven."""
     consistency: float | None = Field(None, ge=0, le=1e4)
     """Final weight with which confident predictions on clean rows teach those on warped or noisy ones."""
 
@@ -148,9 +148,9 @@ class M2Spec(NeuralSpec):
                 "warp": 1.0,
                 "input_noise": 0.0,
                 "beta": traits.beta,
-                "alpha": min(max(labels / 10, 20.0), 1e4),
-                "balance": 400.0,
-                "consistency": 100.0,
+                "alpha": min(max(0.4 * labels, 80.0), 4e4),
+                "balance": 1600.0,
+                "consistency": 400.0,
             }
         return shared | {
             "epochs": max(24, epochs_for(400, pool_rows, batch_size)),
