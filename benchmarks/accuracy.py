@@ -3,8 +3,8 @@
     python benchmarks/accuracy.py DATA STUDY...
 
 DATA holds `uci/*.csv`, `caltech5.zip`, `cifar10-7k.npz`, `mnist-m-15k.npz` and `office-surf-*.npz`, and `torchvision/`
-for the study `imbalance`. The server is found as the command line finds it. Each study prints the rows of a Markdown
-table.
+for the studies of imbalance. The server is found as the command line finds it. Each study prints the rows of a
+Markdown table.
 """
 
 import argparse
@@ -85,10 +85,20 @@ def m2_paper(bench: Bench) -> None:
     bench.report("mnist", example("m2-paper-recipe"))
 
 
-def coverage(bench: Bench) -> None:
-    for cell in bench.cells(example("coverage")):
-        sides = (f"{cell[side]['mean']:.4f}" for side in ("train_coverage", "test_coverage"))
-        row(*cell["params"].values(), *sides, percent(cell["accuracy"]))
+def m2_grid(bench: Bench) -> None:
+    """Two of the four tables of Lee et al., with one seed: divergences by priors, then the baseline."""
+    for name in ("m2-study-mnist", "m2-study-fashion-mnist-binary"):
+        spec = example(name) | {"seeds": SEEDS[:1]}
+        cells = bench.cells(spec)
+        accuracies = {(cell["params"]["divergence"], cell["params"]["prior"]): cell["accuracy"] for cell in cells}
+        row(spec["dataset"], *spec["grid"]["prior"])
+        for divergence in spec["grid"]["divergence"]:
+            row(divergence, *(percent(accuracies[divergence, prior]) for prior in spec["grid"]["prior"]))
+        row("baseline", percent(cells[0]["baseline_accuracy"]))
+
+
+def m2_grid_paper(bench: Bench) -> None:
+    bench.report("mnist", example("m2-study-paper-recipe") | {"seeds": SEEDS[:1]})
 
 
 def propagation(bench: Bench) -> None:
@@ -109,8 +119,8 @@ def tables(bench: Bench) -> None:
         bench.report(name, spec | {"dataset": bench.dataset(f"uci/{name}.csv")["id"]})
 
 
-def imbalance(bench: Bench) -> None:
-    """MNIST with both parts thinned, so that class sizes fall geometrically from 20 to 1."""
+def thinned_mnist(bench: Bench) -> Json:
+    """200 random labels of MNIST with both parts thinned, so that class sizes fall geometrically from 20 to 1."""
     from torchvision.datasets import MNIST
 
     random, arrays = np.random.default_rng(0), {}
@@ -121,8 +131,15 @@ def imbalance(bench: Bench) -> None:
         arrays |= {f"x_{part}": images.data.numpy()[keep], f"y_{part}": y[keep]}
     with tempfile.TemporaryDirectory() as scratch:
         np.savez(file := Path(scratch, "mnist-20-to-1.npz"), **arrays)
-        spec = {"dataset": bench.dataset(file)["id"], "labels": {"policy": "random", "budget": 200}}
-    bench.report("MNIST, 20 to 1", spec | {"seeds": list(range(10))})
+        return {"dataset": bench.dataset(file)["id"], "labels": {"policy": "random", "budget": 200}}
+
+
+def imbalance(bench: Bench) -> None:
+    bench.report("MNIST, 20 to 1", thinned_mnist(bench) | {"seeds": list(range(10))})
+
+
+def m2_imbalance(bench: Bench) -> None:
+    bench.report("MNIST, 20 to 1", example("m2") | thinned_mnist(bench))
 
 
 def policies(bench: Bench) -> None:
@@ -195,8 +212,13 @@ def dann_paper(bench: Bench) -> None:
 
 STUDIES: dict[str, Callable[[Bench], None]] = {
     study.__name__: study
-    for study in (m2, m2_paper, coverage, propagation, photos, tables, imbalance, policies, budgets)
-} | {study.__name__: study for study in (dann, dann_ablation, dann_paper)}
+    for family in (
+        (m2, m2_paper, m2_grid, m2_grid_paper, m2_imbalance),
+        (propagation, photos, tables, imbalance, policies, budgets),
+        (dann, dann_ablation, dann_paper),
+    )
+    for study in family
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
