@@ -1,13 +1,12 @@
-"""The label policies: how long they take, how well learners do from their rows, and the claims for VCNN.
+"""The label policies: how well learners do from their rows, and the claims for VCNN.
 
-    python benchmarks/selection.py DATA speed|tables|images|claims
+    python benchmarks/selection.py DATA tables|images|claims
 
 DATA holds `uci/*.csv` (label last), `cifar10-7k.npz` and a torchvision root, `torchvision/`.
 Accuracy is measured on rows held out of the training part, so it can be used to choose defaults.
 """
 
 import argparse
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -15,8 +14,6 @@ from pathlib import Path
 
 import numpy as np
 from scipy.stats import wilcoxon
-from sklearn.cluster import KMeans
-from sklearn.metrics import pairwise_distances_argmin
 
 from core.arrays import Array, Floats, Ints
 from core.context import Context
@@ -76,23 +73,6 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
-
-
-def speed(data: Data) -> None:
-    """100 rows, from features in memory, beside scikit-learn's k-means and the row nearest each centre."""
-    x = data.features()
-
-    def scikit_learn() -> Ints:
-        return pairwise_distances_argmin(KMeans(100, n_init=1, random_state=0).fit(x).cluster_centers_, x)
-
-    def seconds(work: Callable[[], Ints]) -> list[str]:
-        wall, cpu = time.perf_counter(), time.process_time()
-        work()
-        return [f"{time.perf_counter() - wall:.1f}", f"{time.process_time() - cpu:.1f}"]
-
-    ways = {name: partial(pick, name, x, 100) for name in POLICIES} | {"scikit-learn": scikit_learn}
-    header = [f"100 of {len(x):,} rows", "Seconds", "CPU seconds"]
-    print_table(header, ([name, *seconds(work)] for name, work in ways.items()))
 
 
 def accuracies(
@@ -159,7 +139,7 @@ def claims(name: str, data: Data, count: int, seeds: int) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("part", choices=["speed", "tables", "images", "claims"])
+    parser.add_argument("part", choices=["tables", "images", "claims"])
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--learners", nargs="+", choices=LEARNERS, default=LEARNERS)
     parser.add_argument("--images", nargs="+", choices=IMAGE_BUDGETS, default=list(IMAGE_BUDGETS))
@@ -167,9 +147,7 @@ def main() -> None:
     options = parser.parse_args()
     named = partial(load, options.data, options.cache)
 
-    if options.part == "speed":
-        speed(named("fashion-mnist"))
-    elif options.part == "tables":
+    if options.part == "tables":
         for share in 0.1, 0.2:
             compare(f"UCI, {share:.0%}", list(map(named, UCI)), share, options.learners, options.seeds)
     elif options.part == "images":
