@@ -14,10 +14,11 @@ def hog(images: Tensor) -> Tensor:
     padded = F.pad(grey, (1, 1, 1, 1), mode="replicate")
     across = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
     down = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
-    strength = torch.hypot(across, down)
+    # Through float64: in float32 the last bit would show where each thread's share of the pixels ends.
+    strength, angle = (polar(down.double(), across.double()).float() for polar in (torch.hypot, torch.atan2))
 
     # Each pixel votes for the two directions on either side of its own.
-    direction = torch.atan2(down, across) * (_BINS / (2 * torch.pi))
+    direction = angle * (_BINS / (2 * torch.pi))
     lower = direction.floor()
     upper_share = direction - lower
     votes = grey.new_zeros(len(grey), _BINS, *grey.shape[2:])
