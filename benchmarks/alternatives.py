@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from core.methods.fixmatch.network import Network as FixMatchNetwork
 from PIL import Image, ImageOps
 from sklearn.cluster import KMeans
 from sklearn.kernel_approximation import Nystroem
@@ -26,6 +25,7 @@ from core.arrays import Bytes, Floats, Ints
 from core.features.pretrained import Pretrained
 from core.methods.dann.network import Network as DannNetwork
 from core.methods.dann.reversal import reverse_gradient
+from core.methods.fixmatch.network import Network as FixMatchNetwork
 from core.methods.smallnet import SmallNet
 
 Learner = Callable[[Floats, Ints, Any], Any]

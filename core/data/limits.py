@@ -10,6 +10,8 @@ MAX_WORKBOOK_BYTES = 2 * GIB
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 10_000
 MAX_CELLS = 500_000_000
+MAX_NUMBER = 1e100
+"""A larger one counts as missing, so that sums of squares stay finite."""
 MAX_IMAGES = 1_000_000
 MAX_IMAGE_PIXELS = 80_000_000
 MAX_IMAGE_BYTES = GIB // 4

@@ -8,9 +8,9 @@ import numpy as np
 
 from core.arrays import Array, Ints
 from core.context import Context
+from core.data.copies import novel, originals
 from core.seeds import stream
 from core.selection import centroid, herding, kmeans, vcnn
-from core.selection.copies import novel, originals
 from core.selection.members import representatives
 from core.selection.space import Space, embed
 

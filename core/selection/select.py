@@ -6,10 +6,10 @@ import numpy as np
 
 from core.arrays import Ints, Mask
 from core.context import Context
+from core.data.copies import novel, original_items
 from core.data.dataset import Dataset
 from core.features.encoder import Source, features_of
 from core.seeds import stream
-from core.selection.copies import novel, original_items
 from core.selection.guided import Beliefs, least_sure, lowest
 from core.selection.policies import Pool, choose
 from core.specs.selection import SelectionSpec

@@ -1,13 +1,12 @@
 """Exact copies among images. They share a group, so that no split tests on a copy of a training image."""
 
-import hashlib
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from core.arrays import Ints
 from core.data.dataset import Dataset
 from core.data.labels import UNLABELLED
 from core.data.quoting import counted, quoted
@@ -15,14 +14,8 @@ from core.errors import some
 from core.monitor import Monitor
 
 
-def fingerprint(pixels: bytes, size: Sequence[int] = ()) -> bytes:
-    return hashlib.sha256(repr(size).encode() + pixels).digest()
-
-
-def with_copies_grouped(dataset: Dataset, fingerprints: Sequence[bytes], monitor: Monitor) -> Dataset:
-    """Each of `dataset.groups` must be the number of a row in that group."""
-    first: dict[bytes, int] = {}
-    original = np.array([first.setdefault(mark, row) for row, mark in enumerate(fingerprints)])
+def with_copies_grouped(dataset: Dataset, original: Ints, monitor: Monitor) -> Dataset:
+    """`original` [rows] is the first row with the same pixels. Each of `dataset.groups` must be a row in that group."""
     rows = np.arange(len(dataset))
     copies = np.flatnonzero(original != rows)
     if len(copies) == 0:

@@ -9,6 +9,7 @@ import polars as pl
 from core.arrays import Floats, Mask
 from core.data.cells import MISSING
 from core.data.inputs import Column
+from core.data.limits import MAX_NUMBER
 from core.data.readers.dates import parse_dates
 from core.data.readers.numbers import parse_numbers
 
@@ -21,7 +22,6 @@ _CODE = r"^(?:0[0-9]+|[0-9]{17,})$"
 _FEW = 20
 _STRAY_SHARE = 0.1
 _SENTENCE = 60
-_LARGEST = 1e100
 # Past this, text that is set aside is not worth its room in the dataset's manifest.
 _MAX_SPARE_CHARACTERS = 200_000
 
@@ -44,7 +44,7 @@ def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
         if decimal_comma or numbers.count() < cells.count():
             numbers = parse_numbers(cells, decimal_comma)
         if _mostly(numbers, cells):
-            numbers = numbers.set((numbers.abs() > _LARGEST).fill_null(False), None)
+            numbers = numbers.set((numbers.abs() > MAX_NUMBER).fill_null(False), None)
             is_id = _ID_NAME.search(name) or _is_serial(numbers.drop_nulls().to_numpy(), name)
             return _reading(Column(name=name, kind="number", set_aside="id" if is_id else None), numbers, cells)
         if numbers.count() >= (1 - _STRAY_SHARE) * cells.count():

@@ -4,28 +4,29 @@ import math
 import tokenize
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from core.arrays import Array
+from core.data.copies import original_items
 from core.data.dataset import Dataset
 from core.data.inputs import Column, Pixels, Table
-from core.data.limits import MAX_IMAGE_PIXELS, MAX_IMAGES
+from core.data.limits import MAX_IMAGE_PIXELS, MAX_IMAGES, MAX_NUMBER
 from core.data.quoting import quoted, shortened, storable
-from core.data.readers.duplicates import fingerprint, with_copies_grouped
+from core.data.readers.damage import ZIP_DAMAGE, damage_refused
+from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.roles import labels_of
 from core.data.readers.sheet import check_size
 from core.data.readers.spool import Spool
-from core.data.readers.zips import DAMAGE, open_zip
+from core.data.readers.zips import open_zip
 from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
 _BLOCK_BYTES = 2**24
-_LARGEST = 1e100
+_DAMAGE = (*ZIP_DAMAGE, SyntaxError, TypeError, tokenize.TokenError)
 
 
 def read_npz(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor) -> Dataset:
@@ -55,14 +56,13 @@ def read_npz(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor
     if xs[0].ndim == 2:
         return Dataset.of(_table(xs, scratch, monitor), labels, in_test=in_test)
     pixels = _pixels(xs, scratch, monitor)
-    marks = [fingerprint(image.tobytes()) for image in np.asarray(pixels.array)]
-    return with_copies_grouped(Dataset.of(pixels, labels, in_test=in_test), marks, monitor)
+    return with_copies_grouped(Dataset.of(pixels, labels, in_test=in_test), original_items(pixels), monitor)
 
 
 def _unpacked(archive: zipfile.ZipFile, member: str, path: Path, monitor: Monitor) -> Array:
     """Memory-mapped, so that a header cannot make us allocate more than the archive holds."""
     spool = Spool(path)
-    with _damage_refused(member):
+    with damage_refused(quoted(member), *_DAMAGE):
         file = archive.open(member)
         old = np.lib.format.read_magic(file) == (1, 0)
         shape, fortran, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
@@ -78,20 +78,10 @@ def _unpacked(archive: zipfile.ZipFile, member: str, path: Path, monitor: Monito
     check_size(shape[0], 0)
     while True:
         monitor.progress(0)
-        with _damage_refused(member):
+        with damage_refused(quoted(member), *_DAMAGE):
             if not (block := file.read(_BLOCK_BYTES)):
                 return spool.array(dtype).reshape(shape, order="F" if fortran else "C")
         spool.append(block)
-
-
-@contextmanager
-def _damage_refused(member: str) -> Iterator[None]:
-    try:
-        yield
-    except (*DAMAGE, SyntaxError, TypeError, tokenize.TokenError) as error:
-        raise BadData(
-            f"{quoted(member)} is cut short or damaged ({shortened(error)}). Save and upload the file again."
-        ) from error
 
 
 def _checked(name: str, x: Array) -> Array:
@@ -150,7 +140,7 @@ def _table(xs: list[Array], scratch: Path, monitor: Monitor) -> Table:
     spool = Spool(scratch / "values")
     for block in _blocks(xs, monitor):
         values = block.astype(np.float64)
-        if (huge := np.abs(values) > _LARGEST).any():
+        if (huge := np.abs(values) > MAX_NUMBER).any():
             monitor.note("Infinite values count as missing.")
             values[huge] = np.nan
         spool.append(values)

@@ -1,20 +1,22 @@
 """Parquet files. Their values pass through text, so a table reads the same as it does from CSV."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from core.data.quoting import shortened
+from core.data.readers.damage import damage_refused
 from core.data.readers.sheet import Sheet, check_size, column_names
 from core.errors import BadData, some
 from core.monitor import Monitor
 
+_refused = partial(damage_refused, "The Parquet file", pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+
 
 def read_parquet(path: Path, monitor: Monitor) -> Sheet:
-    with _damage_refused():
+    with _refused():
         frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         schema = frame.collect_schema()
         rows = frame.select(pl.len()).collect().item()
@@ -27,7 +29,7 @@ def read_parquet(path: Path, monitor: Monitor) -> Sheet:
         monitor.note(f"Skipped, as they hold lists, records or bytes: {some(skipped)}.")
 
     def read(positions: Sequence[int], rows: int) -> list[pl.Series]:
-        with _damage_refused():
+        with _refused():
             columns = frame.select(pl.nth([plain[index] for index in positions])).head(rows).collect()
             return [_as_text(column.alias("cells")) for column in columns]
 
@@ -41,13 +43,3 @@ def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Duration:
         return column.dt.total_seconds(fractional=True).cast(pl.String)
     return column.cast(pl.String).str.replace_all("\0", "\ufffd", literal=True)
-
-
-@contextmanager
-def _damage_refused() -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise BadData(
-            f"The Parquet file is cut short or damaged ({shortened(error)}). Save and upload it again."
-        ) from error

@@ -14,12 +14,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from core.data.copies import originals
 from core.data.dataset import Dataset
 from core.data.inputs import Canvas, Packed, Photos, Pixels
 from core.data.labels import natural_order
 from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES, MAX_NAME_LENGTH
 from core.data.quoting import counted, quoted, storable
 from core.data.readers import roles
+from core.data.readers.damage import ZIP_DAMAGE
 from core.data.readers.delimited import read_delimited
 from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.folders import read_folders
@@ -27,7 +29,7 @@ from core.data.readers.listing import Listing, read_listing
 from core.data.readers.picture import SMALL_SIDE, SUFFIXES, Picture, Unreadable, read_picture
 from core.data.readers.sheet import Sheet
 from core.data.readers.spool import Spool
-from core.data.readers.zips import DAMAGE, name_encoding, open_zip
+from core.data.readers.zips import name_encoding, open_zip
 from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions, class_key
@@ -62,7 +64,7 @@ def read_photos(path: Path, options: ImportOptions, scratch: Path, monitor: Moni
         roles.groups_of(pl.Series([listing.groups.get(each) for each in decoded.paths], dtype=pl.String)),
         np.array(places.in_test),
     )
-    return with_copies_grouped(dataset, decoded.fingerprints, monitor)
+    return with_copies_grouped(dataset, originals(decoded.fingerprints), monitor)
 
 
 def _members(archive: zipfile.ZipFile, monitor: Monitor) -> Members:
@@ -119,7 +121,7 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     try:
         with archive.open(member) as file:
             return file.read(member.file_size + 1)
-    except DAMAGE as error:
+    except ZIP_DAMAGE as error:
         raise Unreadable("damaged inside the zip") from error
 
 

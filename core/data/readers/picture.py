@@ -1,5 +1,6 @@
 """One image file: decoded, turned upright, and stored no larger than any extractor needs."""
 
+import hashlib
 import io
 from dataclasses import dataclass
 
@@ -7,26 +8,8 @@ import numpy as np
 from PIL import Image, ImageChops, ImageOps
 
 from core.data.limits import MAX_IMAGE_PIXELS
-from core.data.readers.duplicates import fingerprint
 
-SUFFIXES = frozenset(
-    {
-        ".jpg",
-        ".jpeg",
-        ".jpe",
-        ".jfif",
-        ".png",
-        ".gif",
-        ".bmp",
-        ".tif",
-        ".tiff",
-        ".webp",
-        ".avif",
-        ".ppm",
-        ".pgm",
-        ".pbm",
-    }
-)
+SUFFIXES = ".jpg .jpeg .jpe .jfif .png .gif .bmp .tif .tiff .webp .avif .ppm .pgm .pbm".split()  # noqa: SIM905
 SMALL_SIDE = 64
 """Images up to this size are stored without loss."""
 
@@ -68,7 +51,7 @@ def read_picture(data: bytes) -> Picture:
         raise Unreadable("damaged, or not images") from error
     if image.mode == "RGB" and _is_grey(image):
         image = image.getchannel(0)
-    mark = fingerprint(image.tobytes(), (area, *image.size))
+    mark = hashlib.sha256(repr((area, *image.size)).encode() + image.tobytes()).digest()
     image = _shrunk(image)
     file = io.BytesIO()
     if max(image.size) <= SMALL_SIDE:

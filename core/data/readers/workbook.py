@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from core.data.limits import MAX_CELLS, MAX_WORKBOOK_BYTES
-from core.data.quoting import quoted, shortened
+from core.data.quoting import quoted
+from core.data.readers.damage import ZIP_DAMAGE, damage_refused
 from core.data.readers.grid import sheet_of
 from core.data.readers.rows import Rows
 from core.data.readers.sheet import Sheet, check_size
-from core.data.readers.zips import DAMAGE, open_zip
+from core.data.readers.zips import open_zip
 from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
@@ -25,16 +26,12 @@ WORKBOOK = "xl/workbook.xml"
 def read_workbook(
     file: IO[bytes], options: ImportOptions, monitor: Monitor, scratch: Path | None = None, expect_header: bool = True
 ) -> Sheet:
-    try:
+    with damage_refused("The workbook", fastexcel.FastExcelError, *ZIP_DAMAGE):
         _check_extents(file)
         file.seek(0)
         book = fastexcel.read_excel(file.read())
         name = _choose(book, options.sheet)
         text = _cells(book, name)
-    except (fastexcel.FastExcelError, *DAMAGE) as error:
-        raise BadData(
-            f"The workbook is cut short or damaged ({shortened(error)}). Save and upload it again."
-        ) from error
     if others := [other for other in book.sheet_names if other != name]:
         monitor.note(f"Read the sheet {quoted(name)}. The option sheet chooses another: {some(others)}.")
     rows = Rows(np.arange(1, text.height + 1), np.full(text.height, text.width), text)

@@ -1,20 +1,16 @@
 """Opening the zip container that photos, workbooks and .npz files all come in."""
 
-import lzma
 import zipfile
-import zlib
 from pathlib import Path
 from typing import IO
 
 import chardet
 
 from core.data.limits import GIB, MAX_UNPACKED_BYTES
-from core.data.quoting import shortened
+from core.data.readers.damage import ZIP_DAMAGE, damage_refused
 from core.errors import BadData
 
 SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
-# What `zipfile` and its decompressors raise for damaged bytes.
-DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 
 _ENCRYPTED = 0x1
 _DEFLATE64 = 9
@@ -24,10 +20,8 @@ _NAME_ENCODINGS = ("ascii", "utf-8", "cp437", "cp949")
 
 def open_zip(file: Path | IO[bytes], limit: int = MAX_UNPACKED_BYTES, encoding: str | None = None) -> zipfile.ZipFile:
     """A member never yields more than its declared size, so the declared sizes can be held to `limit`."""
-    try:
+    with damage_refused("The file", *ZIP_DAMAGE):
         archive = zipfile.ZipFile(file, metadata_encoding=encoding)
-    except DAMAGE as error:
-        raise BadData(f"The file is cut short or damaged ({shortened(error)}). Save and upload it again.") from error
     members = archive.infolist()
     if (size := sum(member.file_size for member in members)) > limit:
         problem = f"unpacks to {size / GIB:,.1f} GiB, and the limit is {limit // GIB} GiB. Split it"

@@ -1,7 +1,7 @@
-"""Exact copies: once one has a label, the others have nothing to teach."""
+"""Exact copies: they belong on one side of a split, and once one has a label the others have nothing to teach."""
 
 from collections.abc import Iterable
-from hashlib import blake2b
+from hashlib import sha256
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from core.data.inputs import Inputs, Photos, Pixels
 def originals(rows: Iterable[bytes]) -> Ints:
     """For each row, the position of the first row with the same bytes."""
     first: dict[bytes, int] = {}
-    return np.array([first.setdefault(blake2b(row, digest_size=16).digest(), i) for i, row in enumerate(rows)])
+    return np.array([first.setdefault(sha256(row).digest(), i) for i, row in enumerate(rows)])
 
 
 def original_items(inputs: Inputs) -> Ints:
