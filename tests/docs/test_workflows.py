@@ -40,7 +40,11 @@ def shell(service, tmp_path, monkeypatch):
     Path("editor").write_text(EDITOR)
     Path("editor").chmod(0o755)
     deployment = service.deployment
-    here = {"http://127.0.0.1:8000": deployment.environment["FEWLABEL_URL"], "~/.fewlabel": str(deployment.home)}
+    here = {
+        ".venv/bin/": "",
+        "http://127.0.0.1:8000": deployment.environment["FEWLABEL_URL"],
+        "~/.fewlabel": str(deployment.home),
+    }
     path = f"{Path(FEWLABEL).parent}:{deployment.environment['PATH']}"
 
     def run(script):
@@ -127,6 +131,15 @@ def test_a_grid_becomes_a_latex_table_with_mean_and_spread(shell, way):
     table = Path("table.tex").read_text()
     assert re.search(r"normal.* & .*cauchy", table)
     assert re.findall(r"^(\w+)(?: & .*\d.*\\pm.*){2}", table, re.MULTILINE) == ["kl", "hellinger"]
+
+
+def test_the_readmes_job_succeeds_and_its_command_predicts(shell, service):
+    """`make` aside, which installs, and has the demo and the server that other tests start."""
+    submit, train = (block for block in blocks((ROOT / "README.md").read_text()) if not block.startswith("make"))
+    service.finish("/v1/jobs/" + re.search(r"job_\w+", shell(submit))[0])
+    Path("customers.csv").write_bytes(wine_sheet(keep=lambda row: row % 5 == 0)[0])
+    shell(train)
+    assert len(rows_of("customers-predictions.csv")) == 178
 
 
 def test_the_examples_of_the_command_line_page_run(shell):
