@@ -29,12 +29,23 @@ def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     _listen(host, port, with_worker=False)
 
 
-def worker(device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto") -> None:
+def worker(
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    training: Annotated[bool, typer.Option(help="Without it, take only imports, selections and predictions.")] = True,
+    check: Annotated[bool, typer.Option("--check", help="Only check that a worker on this host is well.")] = False,
+) -> None:
     """Run a worker. Start one per GPU."""
-    from worker.app import run_worker
-
     with _service() as settings:
-        run_worker(settings, device)
+        if check:
+            from store import workers
+            from store.database import Database
+
+            with Database(settings.database_url).read() as session:
+                workers.require_well(session)
+        else:
+            from worker.app import run_worker
+
+            run_worker(settings, device, trains=training)
 
 
 def migrate() -> None:

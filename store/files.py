@@ -23,8 +23,7 @@ def storage(settings: Settings) -> Folder:
 def probe(folder: Folder, size: int = 1) -> None:
     """Raises OSError unless a file of `size` bytes can be stored now."""
     name = f".probe-{secrets.token_hex(8)}"
-    with folder.writing(name) as path:
-        path.write_bytes(bytes(size))
+    folder.write(name, bytes(size))
     folder.remove(name)
 
 

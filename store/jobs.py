@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from core.data.folder import Folder
 from core.specs.methods import MethodSpec, parse_spec
 from core.specs.methods.dann import DannSpec
+from core.specs.packing import pack_key
 from core.specs.plan import Cell, Json, Plan, check_run_count, plan, run_spec
 from store import datasets, files, janitor, tokens
 from store.database import Database
@@ -100,13 +101,10 @@ def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence
     # Seed by seed, so that a grid has a first figure for every cell early.
     turn = {seed: position for position, seed in enumerate(seeds)}
     slots.sort(key=lambda pair: turn[pair[1].seed])
-    tasks, runs = [], []
+    tasks, runs, columns = [], [], [_pins(cell.spec) | {"pack": pack_key(cell.spec)} for cell in cells]
     for number, (index, slot) in enumerate(slots, existing):
-        spec, both = (
-            cells[index].spec,
-            {"id": f"run_{job.id.removeprefix('job_')}_{number:04}", "job_id": job.id},
-        )
-        tasks.append(both | _pins(spec) | {"kind": "run", "owner": job.owner})
+        both = {"id": f"run_{job.id.removeprefix('job_')}_{number:04}", "job_id": job.id}
+        tasks.append(both | columns[index] | {"kind": "run", "owner": job.owner})
         runs.append(both | {"cell": index, "kind": slot.kind, "seed": slot.seed, "fold": slot.fold})
     session.execute(insert(Task), tasks, execution_options={"render_nulls": True})
     session.execute(insert(Run), runs, execution_options={"render_nulls": True})

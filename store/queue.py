@@ -4,12 +4,13 @@ A claim raises the task's `attempt`, and every later write of that worker is con
 that was cancelled, or lost its lease, changes nothing, however late it finds out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, func, select, update
-from sqlalchemy.orm import InstrumentedAttribute, Session, aliased
+from sqlalchemy import ColumnElement, Select, and_, func, select, update
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
+from core.specs.experiment import Device
 from store.clock import now
 from store.tables import OPEN, Job, Task
 
@@ -36,32 +37,36 @@ def _fenced(session: Session, task: Task, **values: Any) -> None:
         raise LeaseLost(task.id)
 
 
-def has_work(session: Session) -> bool:
-    return session.scalar(select(Task.id).where(Task.state == "queued").limit(1)) is not None
+def has_work(session: Session, *, packable: bool = False) -> bool:
+    waiting = select(Task.id).where(Task.state == "queued").limit(1)
+    return session.scalar(waiting.where(Task.pack.is_not(None)) if packable else waiting) is not None
 
 
-def claim(session: Session, worker: str, lease_seconds: float) -> Task | None:
-    """Take the best waiting task: short work before training, then the owner and the job served longest ago."""
-    lanes = select(Task.owner, Task.job_id).where(Task.state == "queued").distinct().subquery()
+def claim(
+    session: Session,
+    worker: str,
+    lease_seconds: float,
+    devices: Collection[Device] = ("auto", "cpu"),
+    most: int = 1,
+    packable_only: bool = False,
+) -> Sequence[Task]:
+    """Take the best waiting task, and with it up to `most` runs in all that can train as one pack.
 
-    def served(column: InstrumentedAttribute[Any]) -> ColumnElement[Any]:
-        last = select(func.max(Task.started_at)).where(column == lanes.c[column.key])
-        return last.scalar_subquery().asc().nulls_first()
-
-    order = (lanes.c.job_id.is_not(None), served(Task.owner), served(Task.job_id), lanes.c.job_id)
-    for owner, job_id in session.execute(select(lanes).order_by(*order)).all():
-        waiting = aliased(Task)
-        first = (
-            select(waiting.id)
-            .where(waiting.state == "queued", waiting.owner == owner, waiting.job_id == job_id)
-            .order_by(waiting.id if job_id else waiting.created_at)
-            .limit(1)
-            .with_for_update(skip_locked=True)
-        )
-        # Both the row lock and the second look at the state are needed, or two workers take one task.
-        for id in _change(
+    Of runs, it takes those of jobs that ask for one of `devices`. With `packable_only` it takes nothing if the best
+    task needs a worker to itself, rather than let others pass it.
+    """
+    for owner, job_id in session.execute(_lines(devices)).all():
+        waiting = select(Task.id).filter_by(state="queued", owner=owner, job_id=job_id)
+        waiting = waiting.order_by(Task.id if job_id else Task.created_at).with_for_update(skip_locked=True)
+        if not (first := session.execute(waiting.add_columns(Task.pack).limit(1)).first()):
+            continue
+        if packable_only and first.pack is None:
+            break
+        ids = session.scalars(waiting.filter_by(pack=first.pack).limit(most)).all() if first.pack else [first.id]
+        # Both the row locks and the second look at the state are needed, or two workers take one task.
+        if taken := _change(
             session,
-            Task.id == first.scalar_subquery(),
+            Task.id.in_(ids),
             Task.state == "queued",
             state="running",
             attempt=Task.attempt + 1,
@@ -69,8 +74,31 @@ def claim(session: Session, worker: str, lease_seconds: float) -> Task | None:
             lease_until=now(lease_seconds),
             started_at=now(),
         ):
-            return session.get_one(Task, id, populate_existing=True)
-    return None
+            fresh = select(Task).where(Task.id.in_(taken)).order_by(Task.id).execution_options(populate_existing=True)
+            return session.scalars(fresh).all()
+    return []
+
+
+def _lines(devices: Collection[Device]) -> Select[str, str | None]:
+    """Each job with waiting runs, and each owner's short work, best first.
+
+    Short work goes before training. Then comes the owner with the fewest busy workers, or else the one who was served
+    longest ago, and of that owner's jobs the one with the highest priority, or else the one served longest ago.
+    """
+    lines = select(Task.owner, Task.job_id).where(Task.state == "queued").distinct().subquery()
+
+    def served(column: InstrumentedAttribute[Any]) -> ColumnElement[Any]:
+        last = select(func.max(Task.started_at)).where(column == lines.c[column.key])
+        return last.scalar_subquery().asc().nulls_first()
+
+    busy = select(func.count(Task.worker.distinct())).where(Task.state == "running", Task.owner == lines.c.owner)
+    return (
+        select(lines.c.owner, lines.c.job_id)
+        .outerjoin(Job, Job.id == lines.c.job_id)
+        .where(Job.id.is_(None) | Job.device.in_(devices))
+        .order_by(Job.id.is_not(None), busy.scalar_subquery(), served(Task.owner))
+        .order_by(Job.priority.desc(), served(Task.job_id), Job.id)
+    )
 
 
 def renew(session: Session, task: Task, lease_seconds: float, progress: float, checkpoint: str | None) -> None:
@@ -91,9 +119,10 @@ def succeed(session: Session, task: Task, notes: list[str]) -> None:
     )
 
 
-def fail(session: Session, task: Task, code: str, message: str) -> None:
+def fail(session: Session, task: Task, code: str, message: str, traceback: str | None = None) -> None:
     """For faults that another attempt would meet again."""
-    _fenced(session, task, state="failed", error_code=code, error_message=message, finished_at=now(), **_RELEASED)
+    error = {"error_code": code, "error_message": message, "traceback": traceback}
+    _fenced(session, task, state="failed", finished_at=now(), **error, **_RELEASED)
 
 
 def hand_back(session: Session, task: Task) -> None:
@@ -101,8 +130,8 @@ def hand_back(session: Session, task: Task) -> None:
     _fenced(session, task, state="queued", **_RELEASED)
 
 
-def lose(session: Session, task: Task, cause: str) -> None:
-    if not _lose(session, _held(task), cause):
+def lose(session: Session, task: Task, cause: str, traceback: str | None = None) -> None:
+    if not _lose(session, _held(task), cause, traceback):
         raise LeaseLost(task.id)
 
 
@@ -114,8 +143,10 @@ def sweep(session: Session) -> Sequence[Task]:
     return tasks
 
 
-def _lose(session: Session, which: ColumnElement[bool], cause: str) -> list[str]:
-    lost = _change(session, which, state="queued", losses=Task.losses + 1, **_RELEASED)
+def _lose(session: Session, which: ColumnElement[bool], cause: str, traceback: str | None = None) -> list[str]:
+    # From now on it runs alone: it may be what exhausts the memory, or the victim of a run that does.
+    values = {"state": "queued", "losses": Task.losses + 1, "pack": None, "traceback": traceback}
+    lost = _change(session, which, **values, **_RELEASED)
     _change(
         session,
         Task.id.in_(lost),

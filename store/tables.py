@@ -132,7 +132,7 @@ class Task(Base):
     error_code: Mapped[str | None]
     error_message: Mapped[str | None]
     traceback: Mapped[str | None] = mapped_column(deferred=True)
-    """Of the last attempt that ended in an exception."""
+    """Of the exception, if any, behind the last failure or loss."""
     created_at: Mapped[_Created]
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]

@@ -1,12 +1,21 @@
 """Which workers are alive, and so why work waits."""
 
+import os
+import secrets
+import socket
+
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from core.errors import Failure
 from core.specs.experiment import Device
 from core.specs.results import Environment
 from store.clock import now
 from store.tables import Worker
+
+
+def new_id() -> str:
+    return f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
 
 
 def check_in(
@@ -27,6 +36,13 @@ def alive(session: Session) -> list[Worker]:
     return list(session.scalars(select(Worker).where(Worker.expires_at >= now()).order_by(Worker.id)))
 
 
+def require_well(session: Session) -> None:
+    """The health check of a worker's container."""
+    here = [worker for worker in alive(session) if worker.id.rsplit("-", 2)[0] == socket.gethostname()]
+    if all(worker.paused for worker in here):
+        raise Failure(here[0].paused if here else "No worker on this host has checked in within its lease.")
+
+
 def devices_to_serve(session: Session, trains: str | None) -> list[Device]:
     """The values of a spec's `device` that a worker takes. A GPU worker takes `cpu` only if nobody else will."""
     if trains != "cuda":
@@ -38,7 +54,7 @@ def devices_to_serve(session: Session, trains: str | None) -> list[Device]:
 def why_waiting(workers: list[Worker], device: Device) -> str | None:
     """Why none of the live `workers` can take a job's runs. None if one can."""
     if not workers:
-        return "No worker is running. Start one with `fewlabel worker`."
+        return "No worker is ready. Unless one is just starting, start one with `fewlabel worker`."
     if not (training := [worker for worker in workers if worker.trains]):
         return "Every live worker was started with --no-training. Start one without it."
     if not (able := [worker for worker in training if device != "cuda" or worker.trains == "cuda"]):

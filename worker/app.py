@@ -1,6 +1,8 @@
 """The Celery worker, as a process of its own or as a thread beside the API."""
 
+import itertools
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,11 +10,15 @@ import structlog
 from celery import Celery, signals
 
 from store.broker import WAKE, celery_app
+from store.database import Database, Unreachable
+from store.migrate import is_current
 from store.settings import Settings
 from worker.runner import Runner
 from worker.trainer import child_command
 
 _ALONE = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+
+log = structlog.get_logger()
 
 
 @contextmanager
@@ -31,10 +37,26 @@ def _running(settings: Settings, runner: Runner) -> Iterator[Celery]:
         runner.stop()
 
 
-def run_worker(settings: Settings, device: str) -> None:
+def _await_migration(database: Database) -> None:
+    """After a reboot or during an upgrade, a worker may be up before the database or the API."""
+    for tries in itertools.count():
+        try:
+            with database.read() as session:
+                if is_current(session):
+                    return
+            reason = "it is not migrated yet; start the API, or run `fewlabel migrate`"
+        except Unreachable as error:
+            reason = str(error).partition("\n")[0]
+        if tries % 30 == 0:
+            log.warning("waiting for the database", reason=reason)
+        time.sleep(1)
+
+
+def run_worker(settings: Settings, device: str, *, trains: bool) -> None:
     """Work until SIGTERM or SIGINT."""
-    runner = Runner(settings, child_command(device))
-    structlog.get_logger().info("worker ready", worker=runner.id, device=runner.warm_up().environment.device)
+    runner = Runner(settings, child_command(device), trains=trains)
+    log.info("worker ready", worker=runner.id, device=runner.capacity().environment.device)
+    _await_migration(Database(settings.database_url))
     signals.worker_shutting_down.connect(lambda **_: runner.stopping.set(), weak=False)
     with _running(settings, runner) as app:
         app.Worker(quiet=True, loglevel="WARNING", **_ALONE).start()

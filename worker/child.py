@@ -8,32 +8,43 @@ import queue
 import signal
 import sys
 import threading
-import traceback
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 from core.errors import Failure
-from core.monitor import Stopped
 from core.specs.base import Record
 from store.settings import Settings
-from worker.messages import Dropped, Ending, Failed, Lost, Order, Ready, parse_command
+from worker.messages import Assignment, Capacity, Done, Failed, Ready, parse_command
 from worker.reporter import Reporter
 
+if TYPE_CHECKING:
+    import torch
 
-def _listen(orders: queue.SimpleQueue[tuple[Order, threading.Event]]) -> None:
-    stop = threading.Event()
-    for line in sys.stdin.buffer:
-        if isinstance(command := parse_command(line), Order):
-            stop = threading.Event()
-            orders.put((command, stop))
-        else:
-            stop.set()
-    # The worker is gone, so nobody would hear of a result.
-    os._exit(0)
+_Stops = dict[str, threading.Event]
+_BYTES_PER_LANE = 2**31
+
+
+def _listen(assignments: queue.SimpleQueue[tuple[Assignment, _Stops]]) -> None:
+    stops: _Stops = {}
+    try:
+        for line in sys.stdin.buffer:
+            if isinstance(command := parse_command(line), Assignment):
+                stops = {order.task: threading.Event() for order in command.orders}
+                assignments.put((command, stops))
+            else:
+                stops[command.task].set()
+    finally:
+        # The worker is gone, so nobody would hear of a result.
+        os._exit(0)
 
 
 def main(device_name: str) -> None:
     # Ctrl-C and service managers signal the whole process group; the worker decides when this process ends.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
+    # The API, the database and the leases come first on a shared machine.
+    os.nice(10)
     # Keep the pipe for events, and send whatever a library prints to stderr.
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -43,46 +54,66 @@ def main(device_name: str) -> None:
         pipe.flush()
 
     settings = Settings.model_validate_json(sys.stdin.buffer.readline())
-    orders: queue.SimpleQueue[tuple[Order, threading.Event]] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(orders,), daemon=True).start()
+    assignments: queue.SimpleQueue[tuple[Assignment, _Stops]] = queue.SimpleQueue()
+    # Before the slow imports, so that this process never outlives its worker.
+    threading.Thread(target=_listen, args=(assignments,), daemon=True).start()
 
-    import torch
-
-    from core.context import Context
-    from core.environment import describe, pick_device
-    from worker.handlers import HANDLERS
-    from worker.handlers.desk import Desk
+    import worker.handlers  # noqa: F401
+    from core.environment import pick_device
 
     try:
         device = pick_device(device_name)
     except Failure as failure:
         emit(Failed(code=failure.code, message=str(failure)))
         return
-    emit(Ready(environment=describe(device)))
-
+    emit(Ready(capacity=_capacity(device)))
     while True:
-        order, stop = orders.get()
-        reporter = Reporter(order, settings, emit, stop)
-        ending: Ending
-        try:
-            done = HANDLERS[order.kind](Desk(order, settings, Context(order.slot.seed, device, reporter)))
-            ending = done.model_copy(update={"notes": reporter.notes})
-        except Stopped:
-            ending = Dropped()
-        except Failure as failure:
-            ending = Failed(code=failure.code, message=_storable(failure))
-        except (OSError, MemoryError, torch.OutOfMemoryError) as error:
-            traceback.print_exc()
-            ending = Lost(cause=f"the trainer met {type(error).__name__}: {_storable(error)}")
-        except Exception as error:
-            traceback.print_exc()
-            message = f"A fault in fewlabel ({type(error).__name__}: {_storable(error)}). The worker's log has more."
-            ending = Failed(code="internal_error", message=message)
-        emit(ending)
+        _work(*assignments.get(), settings, device, emit)
 
 
-def _storable(error: BaseException) -> str:
-    return str(error)[:4000].replace("\0", "").encode(errors="replace").decode()
+def _capacity(device: "torch.device") -> Capacity:
+    import torch
+
+    from core.environment import describe
+    from core.packing import pack_size
+
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    lanes = max(1, min(torch.get_num_threads(), memory // _BYTES_PER_LANE)) if device.type == "cpu" else 1
+    return Capacity(environment=describe(device), pack_size=pack_size(device), lanes=lanes)
+
+
+def _work(
+    assignment: Assignment, stops: _Stops, settings: Settings, device: "torch.device", emit: Callable[[Record], None]
+) -> None:
+    import torch
+
+    from core.context import Context
+    from core.precision import one_thread
+    from worker.endings import ending_for
+    from worker.handlers import handle
+    from worker.handlers.desk import Desk
+
+    device = torch.device("cpu") if assignment.on_cpu else device
+    desks = [
+        Desk(order, settings, Context(order.slot.seed, device, Reporter(order, settings, emit, stops[order.task])))
+        for order in assignment.orders
+    ]
+    left = dict(enumerate(desks))
+
+    def end(index: int, result: Done | Exception) -> None:
+        desk = left.pop(index)
+        if isinstance(result, Done):
+            emit(result.model_copy(update={"task": desk.order.task, "notes": desk.context.monitor.notes}))
+        else:
+            emit(ending_for(result).model_copy(update={"task": desk.order.task}))
+
+    try:
+        with one_thread() if assignment.one_core else nullcontext():
+            for index, result in handle(desks):
+                end(index, result)
+    except Exception as error:
+        for index in list(left):
+            end(index, error)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Between rows and messages: the order for a claimed task, the writing of its ending, and the clean-up."""
+"""Between rows and messages: the order for a claimed task, and the writing of its ending."""
 
 from sqlalchemy.orm import Session
 
@@ -9,19 +9,17 @@ from store.tables import Run, Task
 from worker.messages import Done, Dropped, Ending, Failed, Lost, Order
 
 
-def _is_upload(task: Task) -> bool:
-    return task.kind == "import" and task.dataset_id not in BUILTINS
-
-
 def order_for(session: Session, task: Task) -> Order:
     run = session.get(Run, task.id)
     guide = session.get(Task, task.spec["run"]) if task.spec and task.spec.get("run") else None
+    is_upload = task.kind == "import" and task.dataset_id not in BUILTINS
     return Order(
+        task=task.id,
         kind=task.kind,
         spec=run.grid_cell.spec if run else task.spec,
         task_folder=files.of_task(task),
         folder=files.of_attempt(task),
-        dataset=None if _is_upload(task) else datasets.pin(session, task.dataset_id, task.label_version),
+        dataset=None if is_upload else datasets.pin(session, task.dataset_id, task.label_version),
         target=datasets.pin_predicted(session, task) if task.target_id else None,
         slot=Slot(run.seed, run.fold, run.kind) if run else Slot(),
         checkpoint=task.checkpoint,
@@ -35,10 +33,10 @@ def close(session: Session, task: Task, ending: Ending) -> None:
     match ending:
         case Dropped():
             queue.hand_back(session, task)
-        case Lost(cause=cause):
-            queue.lose(session, task, cause)
-        case Failed(code=code, message=message):
-            queue.fail(session, task, code, message)
+        case Lost():
+            queue.lose(session, task, ending.cause, ending.traceback)
+        case Failed():
+            queue.fail(session, task, ending.code, ending.message, ending.traceback)
         case Done():
             queue.succeed(session, task, ending.notes)
             if ending.report:

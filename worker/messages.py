@@ -17,7 +17,7 @@ from store.tables import TaskKind
 class Order(Record):
     """One attempt at a task. Files and folders are named by their keys in storage."""
 
-    type: Literal["order"] = "order"
+    task: str
     kind: TaskKind
     spec: Json | None
     task_folder: str
@@ -32,33 +32,55 @@ class Order(Record):
     """The dataset that the model was trained for: its run's target, if that had one."""
 
 
+class Assignment(Record):
+    """One order, or the runs of a pack."""
+
+    type: Literal["assignment"] = "assignment"
+    orders: list[Order]
+    on_cpu: bool = False
+    one_core: bool = False
+
+
 class Stop(Record):
-    """Save a checkpoint if possible, and drop the current order."""
+    """Save a checkpoint if possible, and drop this task."""
 
     type: Literal["stop"] = "stop"
+    task: str
+
+
+class Capacity(Record):
+    environment: Environment
+    pack_size: int = 1
+    lanes: int = 1
+    """How many trainers the machine has cores and memory for."""
 
 
 class Ready(Record):
     type: Literal["ready"] = "ready"
-    environment: Environment
+    capacity: Capacity
 
 
-class Progress(Record):
+class _News(Record):
+    task: str = ""
+    """Empty where it holds for the whole assignment."""
+
+
+class Progress(_News):
     type: Literal["progress"] = "progress"
     fraction: float
 
 
-class Recorded(Record):
+class Recorded(_News):
     type: Literal["recorded"] = "recorded"
     point: HistoryPoint
 
 
-class Checkpointed(Record):
+class Checkpointed(_News):
     type: Literal["checkpointed"] = "checkpointed"
     key: str
 
 
-class Done(Record):
+class Done(_News):
     """The field of the order's kind is set."""
 
     type: Literal["done"] = "done"
@@ -69,22 +91,24 @@ class Done(Record):
     predicted: Findings | None = None
 
 
-class Failed(Record):
+class Failed(_News):
     """Another attempt would fail too."""
 
     type: Literal["failed"] = "failed"
     code: str
     message: str
+    traceback: str | None = None
 
 
-class Lost(Record):
+class Lost(_News):
     """The fault was the machine's, so another attempt may work."""
 
     type: Literal["lost"] = "lost"
     cause: str
+    traceback: str | None = None
 
 
-class Dropped(Record):
+class Dropped(_News):
     """The answer to Stop."""
 
     type: Literal["dropped"] = "dropped"
@@ -93,5 +117,5 @@ class Dropped(Record):
 Ending = Done | Failed | Lost | Dropped
 Event = Ready | Progress | Recorded | Checkpointed | Ending
 
-parse_command = TypeAdapter[Order | Stop](Annotated[Order | Stop, Field(discriminator="type")]).validate_json
+parse_command = TypeAdapter[Assignment | Stop](Annotated[Assignment | Stop, Field(discriminator="type")]).validate_json
 parse_event = TypeAdapter[Event](Annotated[Event, Field(discriminator="type")]).validate_json

@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 
 from core.monitor import Monitor, Stage, Stopped
@@ -34,21 +35,22 @@ class Reporter(Monitor):
         if monotonic() - self._reported >= _SECONDS_BETWEEN_EVENTS:
             start, end = self._span
             self._reported = monotonic()
-            self._emit(Progress(fraction=start + (end - start) * fraction))
+            self._emit(Progress(task=self._order.task, fraction=start + (end - start) * fraction))
 
     def record(self, point: HistoryPoint) -> None:
         super().record(point)
-        self._emit(Recorded(point=point))
+        self._emit(Recorded(task=self._order.task, point=point))
 
     def checkpoint_due(self) -> bool:
         return self._stop.is_set() or monotonic() - self._saved >= self._checkpoint_seconds
 
     def save_checkpoint(self, state: bytes) -> None:
         key = f"{self._order.task_folder}/{files.CHECKPOINTS}/{secrets.token_hex(8)}.safetensors"
-        with self._storage.writing(key) as path:
-            path.write_bytes(state)
+        # Training need not end for want of a checkpoint: storage may be back by the time it matters.
+        with suppress(OSError):
+            self._storage.write(key, state)
+            self._emit(Checkpointed(task=self._order.task, key=key))
         self._saved = monotonic()
-        self._emit(Checkpointed(key=key))
 
     def load_checkpoint(self) -> bytes | None:
         path = self._order.checkpoint and self._storage.path(self._order.checkpoint)

@@ -1,69 +1,147 @@
 """A worker's work: claim the best waiting task until none is left."""
 
-import contextlib
-import os
-import secrets
-import socket
 import threading
 from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import partial
 
 import structlog
 
-from store import queue, workers
+from store import files, janitor, queue, workers
 from store.database import Database, Unreachable
 from store.settings import Settings
 from store.sweeper import Sweeper, every
+from store.tables import Job
 from worker import ledger
 from worker.attempt import Attempt
+from worker.messages import Assignment, Capacity
+from worker.shift import Shift
 from worker.trainer import Trainer
+
+_PROBE_BYTES = 2**22
+_CLEANING_SECONDS = 6 * 3600
 
 log = structlog.get_logger()
 
 
 class Runner:
-    def __init__(self, settings: Settings, trainer_command: Sequence[str]) -> None:
-        self.id = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
+    """One assignment at a time has the whole device. On a CPU, runs that could be packed take a core each instead."""
+
+    def __init__(self, settings: Settings, trainer_command: Sequence[str], *, trains: bool = True) -> None:
+        self.id = workers.new_id()
         self.stopping = threading.Event()
         self._settings, self._database = settings, Database(settings.database_url)
-        self._command = trainer_command
-        self._trainer: Trainer | None = None
+        self._storage, self._start_trainer = files.storage(settings), partial(Trainer, settings, trainer_command)
+        self._idle: list[Trainer] = []
+        self._capacity: Capacity | None = None
+        self._trains, self._storage_in_doubt = trains, True
+        self._paused: str | None = None
         self._busy = threading.Lock()
+
+    def capacity(self) -> Capacity:
+        """The first call starts a trainer, since only torch knows the device."""
+        self._capacity = self._capacity or self._warm_trainer().capacity
+        return self._capacity
 
     def start(self) -> None:
         """Sweep, check in and look for work every second, so that none of it depends on the broker."""
-        lease = self._settings.lease_seconds
-        Sweeper(self._database, lease).start(self.stopping)
-        every(min(1, lease / 4), self._check_in, self.stopping)
+        settings, database, storage = self._settings, self._database, self._storage
+        Sweeper(database, settings.lease_seconds).start(self.stopping)
+        every(min(1, settings.lease_seconds / 4), self._check_in, self.stopping)
         every(1, self.drain, self.stopping)
-
-    def warm_up(self) -> Trainer:
-        if not (self._trainer and self._trainer.alive):
-            self._trainer = Trainer(self._settings, self._command)
-        return self._trainer
+        every(_CLEANING_SECONDS, partial(janitor.clean, database, storage), self.stopping)
+        every(60, partial(janitor.trim_copies, database, storage, settings.cache_gb * 1e9), self.stopping)
 
     def drain(self) -> None:
-        with self._busy, contextlib.suppress(*Unreachable):  # The sweeper logs an outage.
+        beside: set[Future[None]] = set()
+        with self._busy, ThreadPoolExecutor(self.capacity().lanes) as lanes:
             while not self.stopping.is_set():
-                trainer = self.warm_up()
-                with self._database.read() as session:
-                    if not queue.has_work(session) or self.stopping.is_set():
-                        return
-                with self._database.write() as session:
-                    if not (task := queue.claim(session, self.id, self._settings.lease_seconds)):
-                        return
-                    order = ledger.order_for(session, task)
-                Attempt(task, trainer, self._database, self._settings, self.stopping).run(order)
+                shift = self._claim(beside=bool(beside)) if len(beside) < self.capacity().lanes else None
+                if shift and shift.assignment.one_core:
+                    beside.add(lanes.submit(self._work, shift))
+                elif shift:
+                    self._work(shift)
+                elif beside:
+                    ended, beside = wait(beside, timeout=1, return_when=FIRST_COMPLETED)
+                    for lane in ended:
+                        lane.result()
+                else:
+                    self._keep_warm(1)
+                    return
 
     def stop(self) -> None:
-        """Hand back the task in progress, with a fresh checkpoint."""
+        """Hand back the tasks in progress, with fresh checkpoints."""
         self.stopping.set()
         with self._busy:
-            if self._trainer:
-                self._trainer.kill()
-        with contextlib.suppress(*Unreachable), self._database.write() as session:
+            self._keep_warm(0)
+        with suppress(*Unreachable), self._database.write() as session:
             workers.check_out(session, self.id)
 
+    def _claim(self, *, beside: bool) -> Shift | None:
+        """The best waiting work. `beside` other runs it has to fit one core, or it waits until they have ended."""
+        lease = self._settings.lease_seconds
+        with suppress(*Unreachable):  # The sweeper logs an outage.
+            if not self._storage_works():
+                return None
+            with self._database.read() as session:
+                if not queue.has_work(session, packable=beside):
+                    return None
+            trainer = self._warm_trainer()
+            with self._database.write() as session:
+                devices, most = workers.devices_to_serve(session, self._trains_on()), self.capacity().pack_size
+                tasks = [] if self.stopping.is_set() else queue.claim(session, self.id, lease, devices, most, beside)
+                if not tasks:
+                    return None
+                job = session.get(Job, tasks[0].job_id) if tasks[0].job_id else None
+                shares = self.capacity().lanes > 1 and tasks[0].pack is not None
+                assignment = Assignment(
+                    orders=[ledger.order_for(session, task) for task in tasks],
+                    on_cpu=job is not None and job.device == "cpu",
+                    one_core=shares and (beside or queue.has_work(session, packable=True)),
+                )
+            self._idle.remove(trainer)
+            attempts = [Attempt(task, self._database, self._storage, lease) for task in tasks]
+            return Shift(trainer, assignment, attempts, self._settings, self.stopping)
+        return None
+
+    def _work(self, shift: Shift) -> None:
+        shift.run()
+        if shift.troubled:
+            self._storage_in_doubt = True
+        self._idle.append(shift.trainer)
+
+    def _storage_works(self) -> bool:
+        """Checked after every loss. Else a full disk would use up the attempts of every waiting run in seconds."""
+        if self._storage_in_doubt:
+            try:
+                files.probe(self._storage, _PROBE_BYTES)
+            except OSError as error:
+                if not self._paused:
+                    log.error("paused until storage takes files", worker=self.id, error=str(error))
+                self._paused = f"Storage takes no files ({error.strerror or error}); work goes on when it does."
+                return False
+            self._storage_in_doubt, self._paused = False, None
+        return True
+
+    def _warm_trainer(self) -> Trainer:
+        while self._idle and not self._idle[0].alive:
+            self._idle.pop(0).kill()
+        if not self._idle:
+            self._idle.insert(0, self._start_trainer())
+        return self._idle[0]
+
+    def _keep_warm(self, trainers: int) -> None:
+        while len(self._idle) > trainers:
+            self._idle.pop().kill()
+        if trainers:
+            self._warm_trainer()
+
+    def _trains_on(self) -> str | None:
+        return self.capacity().environment.device.partition(":")[0] if self._trains else None
+
     def _check_in(self) -> None:
-        if self._trainer:
-            with contextlib.suppress(*Unreachable), self._database.write() as session:
-                workers.check_in(session, self.id, self._trainer.environment, "cpu", None, self._settings.lease_seconds)
+        if self._capacity:
+            environment, lease = self._capacity.environment, self._settings.lease_seconds
+            with suppress(*Unreachable), self._database.write() as session:
+                workers.check_in(session, self.id, environment, self._trains_on(), self._paused, lease)

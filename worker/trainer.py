@@ -1,6 +1,7 @@
 """The worker's handle on its trainer process."""
 
 import contextlib
+import os
 import queue
 import signal
 import subprocess
@@ -14,6 +15,9 @@ from core.errors import Unavailable
 from store.settings import Settings
 from worker.messages import Event, Failed, Lost, Ready, parse_event
 
+# glibc would give every large tensor back to the system, and fault its pages in again at the next step.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+
 
 def child_command(device: str) -> list[str]:
     # -P: the working directory may have a `core` or `worker` folder of its own.
@@ -24,13 +28,15 @@ class Trainer:
     """Started once and kept warm, since importing torch takes longer than many runs."""
 
     def __init__(self, settings: Settings, command: Sequence[str]) -> None:
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self._process = subprocess.Popen(
+            command, env=_MALLOC | os.environ, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
         self.send(settings)
         match self.next_event(timeout=max(settings.stall_seconds, 120)):
-            case Ready(environment=environment):
-                self.environment = environment
+            case Ready(capacity=capacity):
+                self.capacity = capacity
             case event:
                 self.kill()
                 raise Unavailable(event.message if isinstance(event, Failed) else "The trainer did not start.")

@@ -124,10 +124,10 @@ def get_model(id: str, service: Service) -> Response:
 
 @router.get("/runs/{id}/traceback", response_class=PlainTextResponse)
 def get_traceback(id: str, service: Service, caller: Owner) -> str:
-    """Of the last attempt that ended in an exception. Only for the run's owner and the administrator."""
+    """Of the exception behind the last failure or loss. Only for the run's owner and the administrator."""
     with service.database.read() as session:
         task = find_task(session, id, "run")
         tokens.require_owner(caller, task.owner, "read this traceback")
         if task.traceback is None:
-            raise Conflict(f"No attempt at run '{id}' ended in an exception. GET /v1/runs/{id} has its state.")
+            raise Conflict(f"Run '{id}' has no traceback: no exception ended it. Its `state` and `error` say more.")
         return task.traceback

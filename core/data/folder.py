@@ -66,6 +66,10 @@ class Folder:
             finally:
                 os.close(directory)
 
+    def write(self, name: str, content: bytes) -> None:
+        with self.writing(name) as path:
+            path.write_bytes(content)
+
     def save_array(self, name: str, array: Array) -> None:
         with self.writing(f"{name}.npy") as path:
             np.save(path, array, allow_pickle=False)

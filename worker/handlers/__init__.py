@@ -1,8 +1,7 @@
 """A handler per kind of work. Handlers run in the trainer process."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 
-from store.tables import TaskKind
 from worker.handlers.desk import Desk
 from worker.handlers.imports import import_dataset
 from worker.handlers.predictions import predict
@@ -10,9 +9,12 @@ from worker.handlers.runs import train
 from worker.handlers.selections import select_items
 from worker.messages import Done
 
-HANDLERS: dict[TaskKind, Callable[[Desk], Done]] = {
-    "import": import_dataset,
-    "selection": select_items,
-    "prediction": predict,
-    "run": train,
-}
+_SINGLY = {"import": import_dataset, "selection": select_items, "prediction": predict}
+
+
+def handle(desks: Sequence[Desk]) -> Iterator[tuple[int, Done | Exception]]:
+    """Each desk's index with how its work ended. An exception that is raised ends all that are left."""
+    if (kind := desks[0].order.kind) == "run":
+        yield from train(desks)
+    else:
+        yield 0, _SINGLY[kind](desks[0])
