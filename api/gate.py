@@ -5,6 +5,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.credentials import Credentials
+from api.pages import signin
 from api.problems import outage, problem
 from store.database import Unreachable
 
@@ -35,6 +36,8 @@ def from_own_page(request: Request) -> bool:
 
 
 def refusal(request: Request, cause: str) -> Response:
+    if "text/html" in request.headers.get("accept", ""):
+        return signin.refusal(cause)
     detail = (
         f"{cause} Send 'Authorization: Bearer TOKEN', with FEWLABEL_TOKEN, the contents of the file 'token' in the "
         "server's state directory, or a token from `fewlabel token create`."

@@ -129,7 +129,13 @@ def _lock_upload(session: Session, id: str, caller: str, *, deleting: bool = Fal
 
 
 def relabel(
-    session: Session, storage: Folder, id: str, caller: str, labels: Mapping[str, str | None], rename: Mapping[str, str]
+    session: Session,
+    storage: Folder,
+    id: str,
+    caller: str,
+    labels: Mapping[str, str | None],
+    rename: Mapping[str, str],
+    selection: str | None = None,
 ) -> None:
     """Make the next label version from the newest. Earlier versions stay as they are."""
     row = _lock_upload(session, id, caller)
@@ -144,7 +150,7 @@ def relabel(
 
     changes = {rows[item]: label for item, label in labels.items()}
     picked = np.zeros(len(dataset), bool)
-    picked[_picked(session, id, changes.keys())] = True
+    picked[_picked(session, id, changes.keys(), selection)] = True
     updated = dataset.labels.updated(changes, rename, picked)
 
     assert row.label_version
@@ -157,18 +163,18 @@ def relabel(
     session.add(LabelVersion(dataset_id=id, version=row.label_version, file=file, census=census))
 
 
-def _picked(session: Session, id: str, posted: Collection[int]) -> list[int]:
+def _picked(session: Session, id: str, posted: Collection[int], named: str | None) -> list[int]:
     """The posted rows that a policy chose.
 
     Selections overlap, and some are abandoned. Of those that list a row, the one that the user is working through
-    decides: it is the one with the most posted rows, or else the newest.
+    decides: it is the `named` one, else the one with the most posted rows, else the newest.
     """
     listed = select(SelectedItem.selection_id, SelectedItem.row, SelectedItem.audit).join(Task)
     audit: dict[str, dict[int, bool]] = defaultdict(dict)
     for selection, row, is_audit in session.execute(listed.where(Task.dataset_id == id)):
         if row in posted:
             audit[selection][row] = is_audit
-    ranked = sorted(audit, key=lambda selection: (len(audit[selection]), selection), reverse=True)
+    ranked = sorted(audit, key=lambda selection: (selection == named, len(audit[selection]), selection), reverse=True)
     return [row for row, is_audit in ChainMap(*(audit[each] for each in ranked)).items() if not is_audit]
 
 

@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse
 
 from api.dependencies import Service
 from api.pages.render import page
-from api.routes.items import _values as row_values
+from api.routes.items import row_values
 from core.data.inputs import Inputs, Table
 from core.specs.plan import Json
 from store import datasets, selections

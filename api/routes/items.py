@@ -72,7 +72,7 @@ async def _pinned(
 Pinned = Annotated[datasets.Pinned, Depends(_pinned)]
 
 
-def _values(table: Table, row: int) -> dict[str, float | str | None]:
+def row_values(table: Table, row: int) -> dict[str, float | str | None]:
     cells = zip(table.columns, table.values[row].tolist(), strict=True)
     return {column.name: _cell(column, value) for column, value in cells if not column.set_aside}
 
@@ -97,7 +97,7 @@ def list_items(pinned: Pinned, service: Service, paging: Paging, labelled: bool 
                 id=id,
                 label=label,
                 part=("test" if dataset.in_test[row] else "train") if has_parts else None,
-                values=_values(table, row) if isinstance(table, Table) else None,
+                values=row_values(table, row) if isinstance(table, Table) else None,
             )
             for row, id, label in zip(rows, dataset.ids.texts(rows), dataset.labels.names(rows), strict=True)
         ]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 import polars as pl
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, ValidationError
 from starlette.datastructures import UploadFile
@@ -19,7 +19,7 @@ from core.arrays import Ints
 from core.data.csv_out import csv_bytes
 from core.data.readers.labels import read_label_file
 from core.errors import BadData
-from core.specs.base import Record, Spec, Text
+from core.specs.base import Id, Record, Spec, Text
 from core.specs.faults import faults
 from store import datasets
 
@@ -77,14 +77,18 @@ _BODY = {
     openapi_extra={"requestBody": {"required": True, "content": _BODY}},
 )
 def post_labels(
-    id: str, changes: Annotated[LabelChanges, Depends(_changes)], service: Service, caller: Owner
+    id: str,
+    changes: Annotated[LabelChanges, Depends(_changes)],
+    service: Service,
+    caller: Owner,
+    selection: Annotated[Id | None, Query(description="Where selections overlap, the one being labelled.")] = None,
 ) -> DatasetView:
     """Merge labels, as JSON or as a CSV with `id` and `label` columns, into a new `label_version`."""
     if not changes.labels and not changes.rename:
         raise BadData("There is no label in this request. Fill in the 'label' column, or send 'labels' or 'rename'.")
     labels = {item: str(label) if isinstance(label, int) else label for item, label in changes.labels.items()}
     with service.database.write() as session:
-        datasets.relabel(session, service.storage, id, caller, labels, changes.rename)
+        datasets.relabel(session, service.storage, id, caller, labels, changes.rename, selection)
         return show(session, id)
 
 

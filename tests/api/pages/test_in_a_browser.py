@@ -52,6 +52,13 @@ def labels(service, dataset):
     return {each["id"]: each for each in service.read(f"/v1/datasets/{dataset}/labels", limit=1000)["items"]}
 
 
+def test_a_stranger_is_told_how_to_sign_in_and_can(visitor, service):
+    assert visitor.goto("/").status == 401
+    visitor.get_by_label("Token").fill(token(service))
+    visitor.keyboard.press("Enter")
+    expect(visitor.get_by_role("heading", name="Built-in datasets")).to_be_visible()
+
+
 def test_the_link_that_the_server_prints_signs_a_browser_in(visitor, tmp_path, capfd):
     with Deployment(tmp_path) as deployment:
         server = deployment.listen("serve")
@@ -95,6 +102,8 @@ def test_a_selection_is_labelled_from_the_keyboard_and_survives_an_outage(page, 
     dataset = service.upload("digits.zip", digit_zip())["id"]
     selection = service.create("selections", json={"dataset": dataset, "budget": 5, "features": "pixels"})
     ids, known = [item["id"] for item in selection["items"]], labels(service, dataset)
+    # A newer selection holds the same items, all as audit items. It is abandoned, so it must not decide their flags.
+    service.create("selections", json={"dataset": dataset, "budget": 60, "policy": "random"})
     page.goto("/")
     page.locator(f"#{selection['id']} a").click()
     expect(page.locator("#stage")).to_contain_text(ids[0])
