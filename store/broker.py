@@ -13,7 +13,7 @@ log = structlog.get_logger()
 
 def celery_app(broker_url: str) -> Celery:
     in_process = broker_url.startswith("memory")
-    app = Celery("fewlabel", broker=broker_url, set_as_current=False)
+    app = Celery("fewlabel", broker="memory://localhost" if in_process else broker_url, set_as_current=False)
     app.conf.update(
         task_default_queue="fewlabel",
         accept_content=["json"],

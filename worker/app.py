@@ -28,6 +28,8 @@ def _running(settings: Settings, runner: Runner) -> Iterator[Celery]:
     def wake() -> None:
         runner.drain()
 
+    # The pool's threads look the task up in the default app.
+    app.set_default()
     app.task(wake, name=WAKE, shared=False)
     # Before Celery is ready: with the broker down it never is, and the work must go on.
     runner.start()

@@ -16,7 +16,7 @@ from store.settings import Settings
 from worker.messages import Event, Failed, Lost, Ready, parse_event
 
 # glibc would give every large tensor back to the system, and fault its pages in again at the next step.
-_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 
 
 def child_command(device: str) -> list[str]:

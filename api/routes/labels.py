@@ -83,7 +83,7 @@ def post_labels(
     caller: Owner,
     selection: Annotated[Id | None, Query(description="Where selections overlap, the one being labelled.")] = None,
 ) -> DatasetView:
-    """Merge labels, as JSON or as a CSV with `id` and `label` columns, into a new `label_version`."""
+    """Merge labels, as JSON or as a CSV or xlsx file with `id` and `label` columns, into a new `label_version`."""
     if not changes.labels and not changes.rename:
         raise BadData("There is no label in this request. Fill in the 'label' column, or send 'labels' or 'rename'.")
     labels = {item: str(label) if isinstance(label, int) else label for item, label in changes.labels.items()}

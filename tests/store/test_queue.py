@@ -12,8 +12,8 @@ from store.tables import Job, Task
 EXPIRED = -1
 
 
-def submit(database, runs=1, owner="ann", key=None):
-    spec = parse_spec({"dataset": "digits", "seeds": list(range(runs))})
+def submit(database, runs=1, owner="ann", key=None, **fields):
+    spec = parse_spec({"dataset": "digits", "seeds": list(range(runs))} | fields)
     return jobs.submit(database, spec, owner, key)
 
 
@@ -22,8 +22,8 @@ def do(database, step, *arguments):
         return step(session, *arguments)
 
 
-def claim(database, lease=60):
-    return do(database, queue.claim, "worker", lease)
+def claim(database, lease=60, worker="worker", devices=("auto",)):
+    return next(iter(do(database, queue.claim, worker, lease, devices)), None)
 
 
 def row(database, task):
@@ -100,9 +100,52 @@ def test_short_work_goes_first_then_owners_and_their_jobs_take_turns(database):
     assert [claim(database).job_id for _ in range(7)] == [None, colleague, small, colleague, grid, small, grid]
 
 
+def test_fifty_jobs_of_one_owner_hold_up_a_colleague_no_longer_than_the_work_in_hand(database):
+    for _ in range(50):
+        submit(database, priority=100)
+    assert claim(database, worker="one").owner == "ann"
+    submit(database, 3, owner="bob", priority=-100)
+    first = claim(database, worker="two")
+    do(database, queue.succeed, first, [])
+    # Ann was served longer ago, but she has a worker and Bob has none.
+    assert (first.owner, claim(database, worker="two").owner) == ("bob", "bob")
+
+
+def test_priority_orders_the_jobs_of_one_owner(database):
+    low, usual, high = submit(database, priority=-1), submit(database, 2), submit(database, 2, priority=5)
+    assert [claim(database).job_id for _ in range(5)] == [high, high, usual, usual, low]
+
+
+def test_a_worker_takes_only_the_runs_that_suit_it(database):
+    on_gpu, on_cpu = submit(database, device="cuda"), submit(database, device="cpu")
+    loading = do(database, datasets.request_load, "iris", "ann")
+    assert (claim(database, devices=[]).id, claim(database, devices=[])) == (loading, None)
+    assert claim(database, devices=["auto", "cpu"]).job_id == on_cpu
+    assert claim(database, devices=["auto", "cpu"]) is None
+    assert claim(database, devices=["auto", "cuda"]).job_id == on_gpu
+
+
+def test_a_pack_holds_only_runs_that_can_train_together_and_a_lost_run_goes_alone(database):
+    submit(database, method="m2", grid={"epochs": [1, 2], "prior": ["normal", "cauchy", "exponential"]})
+
+    def pack(most, lease=60):
+        return [task.id[-1] for task in do(database, queue.claim, "worker", lease, ["auto"], most)]
+
+    assert [pack(2, EXPIRED), pack(9)] == [["0", "1"], ["2"]]
+    do(database, queue.sweep)
+    assert [pack(9), pack(9), pack(9)] == [["0"], ["1"], ["3", "4", "5"]]
+
+
+def test_a_spare_core_lets_no_run_pass_work_that_needs_the_whole_worker(database):
+    submit(database, 2, method="m2")
+    assert do(database, queue.claim, "worker", 60, ["auto"], 1, True)
+    submit(database, owner="bob")
+    assert not do(database, queue.claim, "worker", 60, ["auto"], 1, True)
+
+
 def test_one_idempotency_key_sent_at_once_makes_one_job(database):
-    with ThreadPoolExecutor(8) as clients:
-        ids = set(clients.map(lambda _: submit(database, 3, key="once"), range(16)))
+    with ThreadPoolExecutor(20) as clients:
+        ids = set(clients.map(lambda _: submit(database, 3, key="once"), range(20)))
     with database.read() as session:
         counts = [session.scalar(select(func.count()).select_from(table)) for table in (Job, Task)]
     assert (len(ids), counts) == (1, [1, 3])

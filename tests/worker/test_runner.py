@@ -9,22 +9,22 @@ from store import files, jobs, queue
 from store.tables import Task
 from tests.servers import eventually
 from tests.worker import fake_trainer
-from tests.worker.fake_trainer import CRASHES, HANGS, IGNORES_STOP, REFUSES, WORKS
-from worker import attempt
+from tests.worker.fake_trainer import CRASHES, FAULTS, HANGS, IGNORES_STOP, REFUSES, WORKS
+from worker import shift
 from worker.runner import Runner
 
 
 @pytest.fixture
 def runner(database, settings_on_each_database, monkeypatch):
-    monkeypatch.setattr(attempt, "_GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(shift, "_GRACE_SECONDS", 0.2)
     settings = settings_on_each_database.model_copy(update={"lease_seconds": 1, "stall_seconds": 0.5})
     runner = Runner(settings, [sys.executable, "-S", fake_trainer.__file__])
     yield runner
     runner.stop()
 
 
-def submit(database, *seeds):
-    return jobs.submit(database, parse_spec({"dataset": "digits", "seeds": list(seeds)}), "ann")
+def submit(database, *seeds, **fields):
+    return jobs.submit(database, parse_spec({"dataset": "digits", "seeds": list(seeds)} | fields), "ann")
 
 
 def tasks(database):
@@ -76,7 +76,45 @@ def test_a_worker_that_shuts_down_hands_its_run_back_for_free(database, runner):
 def test_what_a_trainer_writes_after_its_job_was_deleted_is_removed(database, runner, settings_on_each_database):
     job, storage = submit(database, IGNORES_STOP), files.storage(settings_on_each_database)
     thread = in_progress(database, runner)
-    (storage / files.of_attempt(tasks(database)[0])).root.mkdir(parents=True)
+    (storage / files.of_attempt(tasks(database)[0])).write("late", b"")
     jobs.remove(database, storage / "elsewhere", job, "ann")
     thread.join(30)
     assert list(storage.path("jobs").iterdir()) == []
+
+
+def test_a_fault_keeps_its_traceback_and_costs_the_trainer_its_place(database, runner):
+    submit(database, WORKS, FAULTS, 100)
+    runner.drain()
+    first, _, last = tasks(database)
+    with database.read() as session:
+        assert session.scalars(select(Task.traceback).order_by(Task.id)).all() == [None, "Traceback: here", None]
+    assert first.notes != last.notes
+
+
+def test_the_runs_of_a_pack_end_each_in_its_own_way(database, runner, monkeypatch):
+    monkeypatch.setenv("CAPACITY", '{"pack_size": 3}')
+    submit(database, WORKS, REFUSES, 100, 101, method="m2")
+    runner.drain()
+    assert [task.state for task in tasks(database)] == ["succeeded", "failed", "succeeded", "succeeded"]
+    assert [task.notes[1] for task in tasks(database) if task.notes] == ["3 on all cores"] * 2 + ["1 on all cores"]
+
+
+def test_a_run_that_kills_its_pack_fails_alone(database, runner, monkeypatch):
+    monkeypatch.setenv("CAPACITY", '{"pack_size": 3}')
+    submit(database, CRASHES, WORKS, 100, method="m2")
+    runner.drain()
+    assert [(task.state, task.losses) for task in tasks(database)] == [("failed", 3), *[("succeeded", 1)] * 2]
+
+
+def test_a_cpu_gives_each_of_several_runs_a_core_and_a_single_run_all(database, runner, monkeypatch):
+    monkeypatch.setenv("CAPACITY", '{"lanes": 2}')
+    submit(database, WORKS, method="m2")
+    runner.drain()
+    job = submit(database, IGNORES_STOP, WORKS, 100, method="m2")
+    thread = threading.Thread(target=runner.drain)
+    thread.start()
+    eventually(lambda: [task.state for task in tasks(database)[1:]] == ["running", "succeeded", "succeeded"])
+    with database.write() as session:
+        queue.cancel(session, job)
+    thread.join(30)
+    assert [task.notes[1] for task in tasks(database) if task.notes] == ["1 on all cores"] + ["1 on one core"] * 2
