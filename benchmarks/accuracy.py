@@ -142,6 +142,21 @@ def m2_imbalance(bench: Bench) -> None:
     bench.report("MNIST, 20 to 1", example("m2") | thinned_mnist(bench))
 
 
+def methods(bench: Bench) -> None:
+    """Within a setting, every method gets the same splits and labels."""
+    names = ["supervised", "propagation", "tsvm", "sssvad", "m2", "fixmatch"]
+    cifar = bench.dataset("cifar10-7k.npz")["id"]
+    settings = {
+        "MNIST": {},
+        "Fashion-MNIST": {"dataset": "fashion-mnist", "labels": {"policy": "vcnn", "budget": 100}},
+        "MNIST, 20 to 1": thinned_mnist(bench),
+        "CIFAR-10": {"dataset": cifar, "features": "dinov2", "labels": {"policy": "vcnn", "budget": 40}},
+        "vehicle": {"dataset": bench.dataset("uci/vehicle.csv")["id"], "labels": {"policy": "random", "fraction": 0.1}},
+    }
+    for title, setting in settings.items():
+        bench.report(title, example("fixmatch") | setting | {"name": title, "grid": {"method": names}})
+
+
 def policies(bench: Bench) -> None:
     columns = {}
     for name, (fields, classes) in bench.six_sets().items():
@@ -214,7 +229,7 @@ STUDIES: dict[str, Callable[[Bench], None]] = {
     study.__name__: study
     for family in (
         (m2, m2_paper, m2_grid, m2_grid_paper, m2_imbalance),
-        (propagation, photos, tables, imbalance, policies, budgets),
+        (propagation, photos, tables, imbalance, policies, budgets, methods),
         (dann, dann_ablation, dann_paper),
     )
     for study in family

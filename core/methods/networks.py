@@ -82,7 +82,7 @@ def outputs(
     network: _Network, part: Callable[[_Network, Tensor], Tensor], weights: Weights, x: Array, device: torch.device
 ) -> Floats:
     """Load `saved` weights into `network`, and apply its method `part` to the flattened rows of `x`."""
-    network.to(device).load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
+    network.to(device).eval().load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
     scaler = Scaler(weights["mean"], weights["scale"])
     # In full float32, so that a GPU's scores are those of a downloaded model on a CPU.
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):

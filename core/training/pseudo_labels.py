@@ -12,11 +12,18 @@ _MEMORY = 0.98
 _GAIN, _LARGEST_NUDGE = 3.0, 3.0
 
 
-def pseudo_label_loss(teacher: Tensor, student: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
-    """The mean cross-entropy, to which doubtful rows add 0, and the share of confident rows; logits [B, K]."""
-    confidence, guess = teacher.softmax(-1).max(-1)
+def pseudo_label_loss(
+    teacher: Tensor, student: Tensor, threshold: float, *, soft: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The mean cross-entropy, to which doubtful rows add 0, and the share of confident rows; logits [B, K].
+
+    The target is the teacher's likeliest class, or with `soft` its probabilities.
+    """
+    probabilities = teacher.softmax(-1)
+    confidence, guess = probabilities.max(-1)
     confident = (confidence >= threshold).float()
-    return (confident * nn.functional.cross_entropy(student, guess, reduction="none")).mean(), confident.mean()
+    losses = nn.functional.cross_entropy(student, probabilities if soft else guess, reduction="none")
+    return (confident * losses).mean(), confident.mean()
 
 
 class PseudoLabels(nn.Module):

@@ -20,6 +20,7 @@ from core.monitor import Monitor, Stopped
 from core.packing import Member, run_pack
 from core.specs.dataset import Census, Layout, Summary
 from core.specs.methods.dann import DannSpec
+from core.specs.methods.fixmatch import FixMatchSpec
 from core.specs.methods.m2 import M2Spec
 from core.specs.methods.supervised import SupervisedSpec
 from core.specs.plan import Slot
@@ -63,7 +64,9 @@ def test_captured_steps_give_the_losses_of_the_cpu(recipe, features):
     assert losses(on_gpu.monitor) == pytest.approx(losses(on_cpu.monitor), rel=1e-2)
 
 
-@pytest.mark.parametrize("spec", [resolved(), resolved(SupervisedSpec, model="mlp")], ids=["m2", "mlp"])
+@pytest.mark.parametrize(
+    "spec", [resolved(), resolved(SupervisedSpec, model="mlp"), resolved(FixMatchSpec)], ids=["m2", "mlp", "fixmatch"]
+)
 def test_the_defaults_learn_digits(spec):
     method = method_named(spec.method)
     scores = method.predict(method.train(problem(), spec, Context(device=GPU)), spec, INPUTS["pixels"], GPU)

@@ -8,11 +8,54 @@ import torch
 from core.arrays import Array, Floats
 from core.context import Context
 from core.features.hog import hog
-from core.methods import Problem, propagation
+from core.methods import Problem, Weights, propagation
 from core.methods.blocks import in_blocks
 from core.monitor import Monitor
 from core.specs.methods.fixmatch import FixMatchSpec
 from core.specs.methods.propagation import PropagationSpec
+
+_PREFIX = "start."
+# So that the network can overrule any one score.
+_LEAST_SCORE = 1e-6
+_IMAGES_AT_ONCE, _ROWS_AT_ONCE = 256, 32_768
+
+
+def fit_start(problem: Problem, spec: FixMatchSpec, context: Context) -> tuple[Weights, Floats]:
+    """The weights that `predict_start` takes, and its logits for the pool, but sure of each label that is given."""
+    monitor = _Prelude(context.monitor)
+    seen = replace(problem, x=_features(problem.x, monitor))
+    if problem.features == "pixels":
+        seen = replace(seen, features="hog")
+    weights = propagation.train(seen, PropagationSpec(dataset=spec.dataset), replace(context, monitor=monitor))
+
+    def block_logits(x: Array) -> Floats:
+        monitor.progress(0)
+        return _logits(weights, spec, x, context.device)
+
+    logits, rows = in_blocks(block_logits, seen.x, _ROWS_AT_ONCE), problem.labelled
+    logits[rows] = np.where(problem.y[rows, None] == np.arange(problem.classes), 0, np.log(_LEAST_SCORE))
+    return {_PREFIX + name: array for name, array in weights.items()}, logits
+
+
+def predict_start(weights: Weights, spec: FixMatchSpec, x: Array, device: torch.device) -> Floats:
+    """Logits, float32 [N, classes]."""
+    own = {name.removeprefix(_PREFIX): array for name, array in weights.items() if name.startswith(_PREFIX)}
+    return _logits(own, spec, _features(x, Monitor()), device)
+
+
+def _logits(weights: Weights, spec: FixMatchSpec, features: Array, device: torch.device) -> Floats:
+    scores = propagation.predict(weights, PropagationSpec(dataset=spec.dataset), features, device)
+    return np.log(scores.clip(_LEAST_SCORE), dtype=np.float32)
+
+
+def _features(x: Array, monitor: Monitor) -> Floats:
+    """Pixels become `hog` features, between which distance means far more."""
+
+    def histograms(images: Array) -> Floats:
+        monitor.progress(0)
+        return hog(torch.tensor(images)).numpy()
+
+    return in_blocks(histograms, x, _IMAGES_AT_ONCE) if x.dtype == np.uint8 else x
 
 
 class _Prelude(Monitor):
@@ -27,23 +70,3 @@ class _Prelude(Monitor):
 
     def note(self, text: str) -> None:
         self._run.note(text)
-
-
-def propagated(problem: Problem, spec: FixMatchSpec, context: Context) -> Floats:
-    """float32 [N, classes] scores for the pool; a labelled row scores 1 for its label."""
-    monitor, settings = _Prelude(context.monitor), PropagationSpec(dataset=spec.dataset)
-
-    def histograms(images: Array) -> Floats:
-        monitor.progress(0)
-        return hog(torch.tensor(images)).numpy()
-
-    def score(x: Array) -> Floats:
-        monitor.progress(0)
-        return propagation.predict(weights, settings, x, context.device).astype(np.float32)
-
-    if problem.features == "pixels":
-        problem = replace(problem, x=in_blocks(histograms, problem.x, 256), features="hog")
-    weights = propagation.train(problem, settings, replace(context, monitor=monitor))
-    scores = in_blocks(score, problem.x, 32_768)
-    scores[problem.labelled] = problem.y[problem.labelled, None] == np.arange(problem.classes)
-    return scores

@@ -8,38 +8,47 @@ from core.errors import BadSpec
 from core.specs.dataset import Summary
 from core.specs.methods.neural import NeuralSpec, epochs_for
 
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 3, 1000, 6000
+
 
 class FixMatchSpec(NeuralSpec):
-    """Confident predictions on clean rows teach a network on augmented ones. It starts from `propagation`'s labels."""
+    """Predictions on clean rows teach a network on augmented ones. It starts from `propagation`'s labels."""
 
     method: Literal["fixmatch"] = "fixmatch"
     start: Literal["propagation", "labels"] = "propagation"
     """What teaches first: `propagation`'s scores for every row, or the labelled rows alone."""
     anchor: float | None = Field(None, ge=0, le=1)
-    """The say that `propagation` keeps in the pseudo-labels to the end; at 1 the network only copies it."""
+    """The say that `propagation` keeps, in the pseudo-labels and in the model; 0 leaves the network alone."""
+    focus: float | None = Field(None, ge=0, le=4)
+    """Further rows in a step, as a multiple of `batch_size`, from those that `propagation` is least sure of."""
     threshold: float | None = Field(None, ge=0, le=1)
     """The confidence from which a pseudo-label teaches."""
+    soft: bool | None = None
+    """Whether a pseudo-label is the teacher's probabilities, or else its likeliest class."""
     averaging: float = Field(0.99, ge=0, le=0.9999)
     """How much of itself the teacher, a running mean of the network's weights, keeps in a step; 0 is no averaging."""
-    zoom: float | None = Field(None, ge=0, le=0.9)
-    """The share by which training images may grow or shrink. For `pixels` only."""
 
     def method_defaults(self, data: Summary, pool_rows: int) -> Self:
-        self.require_pixels("equalize", "warp", "zoom")
-        if self.start == "labels" and self.anchor:
-            raise BadSpec("anchor", "needs start 'propagation'; drop one of the two")
-        pixels, batch_size = self.features == "pixels", self.batch_size or 64
-        return self.with_defaults(
-            epochs=epochs_for(6000 if pixels else 1000, pool_rows, batch_size),
+        self.require_pixels("equalize", "warp")
+        pixels, batch_size = self.features == "pixels", self.batch_size or 32
+        fewest, most = (epochs_for(steps, pool_rows, batch_size) for steps in (_FEWEST_STEPS, _MOST_STEPS))
+        spec = self._started().with_defaults(
+            epochs=min(max(_EPOCHS, fewest), most),
             batch_size=batch_size,
             learning_rate=3e-3,
             schedule="trapezoid",
             precision="auto" if pixels else "float32",
-            anchor=0.0 if self.start == "labels" else 0.5,
-            threshold=0.8,
             dropout=0.0,
             equalize=0.5 if pixels else 0.0,
             warp=1.0 if pixels else 0.0,
-            zoom=0.0,
             input_noise=0.0 if pixels else 0.3,
-        ).check_steps(pool_rows)
+        )
+        return spec.check_steps(pool_rows)
+
+    def _started(self) -> Self:
+        if self.start == "propagation":
+            return self.with_defaults(anchor=0.5, focus=1.0, threshold=0.0, soft=True)
+        for field in ("anchor", "focus"):
+            if getattr(self, field):
+                raise BadSpec(field, "needs start 'propagation', and this is 'labels'; drop one of the two")
+        return self.with_defaults(anchor=0.0, focus=0.0, threshold=0.95, soft=False)
