@@ -1,6 +1,6 @@
 """A job's results: the folds of a seed are pooled, then each figure is averaged over the seeds."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -87,6 +87,10 @@ class Cell:
             for folds in self.seeds.values()
         ]
 
+    def n(self, figure: str) -> int:
+        """How many seeds have this figure."""
+        return sum(value is not None for value in self.per_seed(figure))
+
     def spread(self, figure: str) -> Spread:
         return spread(self.per_seed(figure))
 
@@ -139,10 +143,20 @@ def result(cell: Cell, classes: list[ClassTally]) -> CellResult:
         failed=cell.count("failed"),
         cancelled=cell.count("cancelled"),
         unfinished=cell.count(*OPEN),
-        notes=notes + list(dict.fromkeys(note for run in cell.runs for note in run.notes))[:_MOST_NOTES],
+        notes=notes + _notes_of_runs(cell),
         accuracy_interval=None if means.accuracy is None else wilson(means.accuracy * tested, tested),
         **figures,
     )
+
+
+def _notes_of_runs(cell: Cell) -> list[str]:
+    """Commonest first. One that only some runs have says so, lest it be read as true of the pooled figures."""
+    ended = [run for run in cell.runs if run.state == "succeeded"]
+    counts = Counter(note for run in ended for note in dict.fromkeys(run.notes))
+    return [
+        note if count == len(ended) else f"In {count:,} of {len(ended):,} runs: {note}"
+        for note, count in counts.most_common(_MOST_NOTES)
+    ]
 
 
 def clusters(session: Session, cell: Cell) -> list[ClusterMetrics]:

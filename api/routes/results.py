@@ -13,6 +13,8 @@ from api.polling import Wait
 from api.routes import jobs
 from api.tables import formats
 from api.tables.figures import Metric
+from api.tables.latex import latex
+from api.tables.names import named
 from api.tables.pivot import pivot
 from core.errors import BadSpec
 from core.specs.base import Record, Text
@@ -61,11 +63,12 @@ async def get_results(
                 cells = summaries.results(session, id)
                 return Results(state=job.state, model=cells[0].model if len(cells) == 1 else None, cells=cells)
             grid = summaries.cells(session, id)
+            readable = named(session, grid)
         if format == "csv":
             table = formats.csv(pivot(grid, rows, columns), metric) if rows or columns else formats.flat_csv(grid)
             return csv_file(table, id)
-        write = formats.markdown if format == "markdown" else formats.latex
-        return Response(write(pivot(grid, rows, columns), metric, job.name), media_type=_MEDIA_TYPES[format])
+        write = formats.markdown if format == "markdown" else latex
+        return Response(write(pivot(readable, rows, columns), metric, job.name), media_type=_MEDIA_TYPES[format])
 
     return await run_in_threadpool(gather)
 

@@ -39,6 +39,5 @@ def entry(cell: Cell, metric: str, *, percent: bool) -> str:
     if figure.mean is None:
         return ", ".join(["n/a", *missing] if cell.seeds else missing)
     known = [value for value in (figure.mean, figure.std) if value is not None]
-    n = sum(value is not None for value in cell.per_seed(metric))
     numbers = " ± ".join(f"{100 * value:.2f}" if percent else f"{value:.4f}" for value in known)
-    return f"{numbers} ({', '.join([f'n={n}', *missing])})"
+    return f"{numbers} ({', '.join([f'n={cell.n(metric)}', *missing])})"

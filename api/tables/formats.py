@@ -1,4 +1,4 @@
-"""Tables as CSV, Markdown and LaTeX. Whatever a name holds, it comes out as plain text."""
+"""Tables as CSV and Markdown. Whatever a name holds, it comes out as plain text."""
 
 import html
 import re
@@ -13,13 +13,6 @@ from store.summaries import FIGURES, Cell
 
 # An underscore inside a word never starts emphasis, so `reverse_kl` can stay readable.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#{}]|(?<![^\W_])_|_(?![^\W_])")
-_LATEX = str.maketrans(
-    {each: f"\\{each}" for each in "&%$#_{}"}
-    # After a row's closing \\, these would be read as its options.
-    | {each: f"{{{each}}}" for each in "[]*"}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$"}
-)
 
 
 def flat_csv(cells: Sequence[Cell]) -> bytes:
@@ -49,44 +42,22 @@ def csv(pivot: Pivot, metric: str) -> bytes:
 
 def markdown(pivot: Pivot, metric: str, name: str | None) -> str:
     def escaped(text: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", html.escape(_one_line(text), quote=False))
+        return _MARKDOWN.sub(r"\\\g<0>", html.escape(one_line(text), quote=False))
 
     def table(sheet: Sheet) -> str:
-        header, *body = ([*map(escaped, row)] for row in _rows(pivot, sheet, metric))
+        header, *body = ([*map(escaped, row)] for row in text_rows(pivot, sheet, metric))
         rule = [":--"] * len(pivot.rows) + ["--:"] * len(sheet.columns)
         lines = "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
-        return f"{escaped(_caption(pivot, sheet, metric, name))}\n\n{lines}"
+        return f"{escaped(caption(pivot, sheet, metric, name))}\n\n{lines}"
 
     return "\n".join(map(table, pivot.sheets))
 
 
-def latex(pivot: Pivot, metric: str, name: str | None) -> str:
-    """A `table` per sheet. It needs no package."""
-
-    def escaped(text: str) -> str:
-        return _one_line(text).translate(_LATEX)
-
-    def table(sheet: Sheet) -> str:
-        header, *body = (rf"{' & '.join(map(escaped, row))} \\" for row in _rows(pivot, sheet, metric))
-        lines = [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{escaped(_caption(pivot, sheet, metric, name))}}}",
-            rf"\begin{{tabular}}{{{'l' * len(pivot.rows)}{'r' * len(sheet.columns)}}}",
-            *(r"\hline", header, r"\hline", *body, r"\hline"),
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
-        return "\n".join(lines) + "\n"
-
-    return "\n".join(map(table, pivot.sheets))
-
-
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text)
 
 
-def _caption(pivot: Pivot, sheet: Sheet, metric: str, name: str | None) -> str:
+def caption(pivot: Pivot, sheet: Sheet, metric: str, name: str | None) -> str:
     """It starts with our own words, so that no name can open a list or a heading."""
     subject = f" of {name}" if name else ""
     where = "".join(f", {key} = {value}" for key, value in sheet.where.items())
@@ -94,7 +65,8 @@ def _caption(pivot: Pivot, sheet: Sheet, metric: str, name: str | None) -> str:
     return f"{title(metric)}{subject}{where}: mean ± standard deviation over n seeds.{across}"
 
 
-def _rows(pivot: Pivot, sheet: Sheet, metric: str) -> list[list[str]]:
+def text_rows(pivot: Pivot, sheet: Sheet, metric: str) -> list[list[str]]:
+    """The header, then the body, for people to read."""
     header = [*pivot.rows, *(", ".join(column) or title(metric) for column in sheet.columns)]
     return [header, *_body(sheet, sheet.columns, metric, percent=in_percent(metric))]
 

@@ -36,7 +36,7 @@ class Pivot:
 
 
 def as_text(value: JsonValue) -> str:
-    return value if isinstance(value, str) else json.dumps(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def grid_keys(cells: Sequence[Cell]) -> list[str]:

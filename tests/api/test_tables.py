@@ -3,6 +3,9 @@
 import csv
 import io
 import re
+import shutil
+import string
+import subprocess
 
 import pytest
 from markdown_it import MarkdownIt
@@ -78,3 +81,34 @@ def test_a_name_that_holds_markup_stays_text(client):
     assert (caption.type, f"{name} # j" in caption.content) == ("text", True)
     caption = re.search(r"\\caption\{(.*)\}\n", table(client, job, "latex"))[1]
     assert not set(re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[][*]\}|\$\\pm\$", "", caption)) & set(r"\{}$&#^_~%<>|")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_papers_table_compiles_and_fits_the_page_whatever_its_name(client, tmp_path):
+    catalog = client.get("/v1/catalog").json()
+    grid = {"prior": list(catalog["priors"]), "divergence": list(catalog["divergences"])}
+    job = submit(client, ending, name=f"{string.punctuation} é --", grid=grid, seeds=[0, 1])
+    tables = table(client, job, "latex", **PAPER) + table(client, job, "latex")
+
+    def log(preamble):
+        (tmp_path / "paper.tex").write_text(
+            rf"\documentclass{{article}}{preamble}\begin{{document}}{tables}\end{{document}}"
+        )
+        command = ["pdflatex", "-interaction=batchmode", "-draftmode", "paper.tex"]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        return (tmp_path / "paper.log").read_text("latin-1")
+
+    assert not re.findall(r"Overfull .* lines|Float too large", log(r"\usepackage{graphicx}"))
+    assert "Float too large" not in log("")
+
+
+def test_uploads_are_named_for_people_and_two_of_one_name_stay_apart(service):
+    sheet = "x,label\n" + "".join(f"{row % 2}.{row},{'ab'[row % 2]}\n" for row in range(20))
+    ids = [service.upload("x.csv", sheet.encode(), name=name)["id"] for name in ("north_$", "twin", "twin")]
+    spec = {"dataset": "iris", "method": "supervised", "split": {"policy": "holdout"}}
+    job = service.create("jobs", json=spec | {"grid": {"dataset": ["iris", *ids]}})["id"]
+    latex = service.read(f"/v1/jobs/{job}/results", format="latex").text
+    twins = [f"twin ({id})".replace("_", r"\_") for id in ids[1:]]
+    assert re.findall(r"(.*) & .*n=1", latex) == ["iris", r"north\_\$", *twins]
+    assert ">north_$</th>" in service.read(f"/v1/jobs/{job}/report").text
+    assert ids[0] in service.read(f"/v1/jobs/{job}/results", format="csv", rows="dataset").text
