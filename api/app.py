@@ -16,6 +16,7 @@ from api.dependencies import BEARER, Backend
 from api.gate import STATIC, Gate
 from api.limits import MAX_SPEC_BYTES, ExplainTooLarge
 from api.pages import home, labelling, report
+from api.pages.problems import ProblemPages
 from api.pages.render import STATIC_FILES
 from api.routes import datasets, items, jobs, labels, predictions, results, runs, selections, service, signin
 from api.watcher import Watcher
@@ -68,6 +69,7 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.backend = backend
     problems.install(app)
     app.add_middleware(ExplainTooLarge)
+    app.add_middleware(ProblemPages)
     app.add_middleware(Gate, credentials=backend.credentials)
     app.add_middleware(metrics.TimeRequests, metrics=backend.metrics)
 

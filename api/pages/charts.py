@@ -25,7 +25,9 @@ def numbers(values: Iterable[float], *, whole: bool = False) -> Axis:
     """An axis that spans `values`, of which there is at least one, with ticks at round numbers."""
     low, high = min(known := list(values)), max(known)
     if math.isclose(low, high, rel_tol=1e-4, abs_tol=1e-9):
-        low, high = low - (margin := max(abs(low) / 100, 0.01)), high + margin
+        # Towards zero, so that a flat 100% or a flat 0 gets no impossible ticks.
+        margin = max(abs(low) / 100, 0.01)
+        low, high = (low - margin, high) if low >= margin else (low, high + margin)
     rough = max((high - low) / _MOST_STEPS, whole)
     power = 10 ** math.floor(math.log10(rough))
     step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= rough)

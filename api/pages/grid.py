@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import quantiles
 
 from api.pages import charts
 from api.tables.figures import in_percent
@@ -15,6 +16,29 @@ _MOST_PLOTS = 16
 _MOST_LINES = 100
 # With more combinations than this for each cell, as in a random search, a table would be mostly holes.
 _SPARSE = 8
+_ENOUGH_FOR_QUARTILES = 8
+
+
+@dataclass(frozen=True)
+class Heat:
+    """The colours of a heat map."""
+
+    by_cell: dict[int, float]
+    low: float
+    high: float
+
+    def depth(self, value: float) -> float:
+        return min(max((value - self.low) / (self.high - self.low), 0), 1) if self.high > self.low else 0.5
+
+
+def _heat(by_cell: dict[int, float]) -> Heat:
+    """Outliers, by Tukey's fences, take the end colours. Otherwise one collapsed cell makes all the others alike."""
+    usual = list(by_cell.values())
+    if len(set(usual)) >= _ENOUGH_FOR_QUARTILES:
+        first, _, third = quantiles(set(usual))
+        reach = 1.5 * (third - first)
+        usual = [value for value in usual if first - reach <= value <= third + reach]
+    return Heat(by_cell, min(usual, default=0), max(usual, default=0))
 
 
 @dataclass(frozen=True)
@@ -25,8 +49,8 @@ class Overview:
     colour: str
     figures: dict[int, Spread]
     """By cell."""
-    heat: dict[int, float]
-    """By cell: the mean or the spread, whichever gives the colour."""
+    heat: Heat
+    """Of the means or the spreads, as `colour` says."""
     leaders: list[Cell]
     plots: list[charts.Chart | None]
     """For the first sheets."""
@@ -39,6 +63,7 @@ def overview(cells: Sequence[Cell], rows: str | None, columns: str | None, metri
     table = pivot(cells, rows or "", "" if columns == rows else columns or "")
     figures = {cell.index: cell.spread(metric) for cell in cells}
     means = {index: figure.mean for index, figure in figures.items() if figure.mean is not None}
+    spreads = {index: figure.std for index, figure in figures.items() if figure.std is not None}
     unit = 100 if in_percent(metric) else 1
     return Overview(
         keys=grid_keys(cells),
@@ -46,7 +71,7 @@ def overview(cells: Sequence[Cell], rows: str | None, columns: str | None, metri
         metric=metric,
         colour=colour,
         figures=figures,
-        heat=means if colour == "mean" else {index: std for index in means if (std := figures[index].std) is not None},
+        heat=_heat(means if colour == "mean" else spreads),
         leaders=[cells[index] for index in sorted(means, key=lambda index: -means[index])[:_LEADERS]],
         plots=[_plot(sheet, means, unit) for sheet in table.sheets[:_MOST_PLOTS]],
     )

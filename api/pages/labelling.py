@@ -7,19 +7,21 @@ import numpy as np
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 
-from api.dependencies import Service
+from api.dependencies import Owner, Service
 from api.pages.render import page
 from api.routes.items import row_values
-from core.data.inputs import Inputs, Table
+from core.data.inputs import Table
 from core.specs.plan import Json
 from store import datasets, selections
 from store.lookup import find_task
 from store.tables import DatasetRow
+from store.tokens import Forbidden, require_owner
 
 router = APIRouter(prefix="/selections", tags=["selections"])
 
 _PER_PART = 200
 _MOST_COLUMNS = 60
+_FOR_PEOPLE = ("id", "text")
 
 
 @dataclass(frozen=True)
@@ -31,22 +33,35 @@ class _Item:
     """A table row's first columns."""
 
 
-def _first_values(inputs: Inputs, row: int) -> dict[str, float | str | None] | None:
-    if not isinstance(inputs, Table):
-        return None
-    return row_values(Table(inputs.columns[:_MOST_COLUMNS], inputs.values[:, :_MOST_COLUMNS]), row)
+def _readable(table: Table) -> Table:
+    """The first columns, with the ids and free text that no model uses: a person may need just those."""
+    columns = [
+        each.model_copy(update={"set_aside": None}) if each.set_aside in _FOR_PEOPLE else each
+        for each in table.columns[:_MOST_COLUMNS]
+    ]
+    return Table(tuple(columns), table.values[:, :_MOST_COLUMNS])
+
+
+def _why_read_only(caller: str, dataset: DatasetRow) -> str | None:
+    try:
+        require_owner(caller, dataset.owner or caller, "save labels for this dataset")
+    except Forbidden as refusal:
+        return str(refusal)
+    return None
 
 
 @router.get("/{id}/page", response_class=HTMLResponse)
 def get_labelling_page(
     id: str,
     service: Service,
+    caller: Owner,
     part: Annotated[int | None, Query(ge=1, description="By default the first with an unlabelled item.")] = None,
 ) -> HTMLResponse:
     """A page on which to label the items from the keyboard, in parts of 200. It saves as you go."""
     with service.database.read() as session:
         task = find_task(session, id, "selection")
-        about: Json = {"selection": task, "dataset": session.get_one(DatasetRow, task.dataset_id)}
+        listing = session.get_one(DatasetRow, task.dataset_id)
+        about: Json = {"selection": task, "dataset": listing, "read_only": _why_read_only(caller, listing)}
         if task.state != "succeeded":
             return page("choosing", **about)
         chosen, pinned = selections.items(session, id), datasets.pin(session, task.dataset_id)
@@ -56,8 +71,9 @@ def get_labelling_page(
     parts = -(-len(chosen) // _PER_PART)
     part = min(part or 1 + (labels.index(None) // _PER_PART if None in labels else 0), parts)
     shown = slice((part - 1) * _PER_PART, part * _PER_PART)
+    table = _readable(dataset.inputs) if isinstance(dataset.inputs, Table) else None
     items = [
-        _Item(item.id, item.audit, label, _first_values(dataset.inputs, item.row))
+        _Item(item.id, item.audit, label, None if table is None else row_values(table, item.row))
         for item, label in zip(chosen[shown], labels[shown], strict=True)
     ]
     state = {
@@ -66,4 +82,5 @@ def get_labelling_page(
         "items": [{"id": item.id, "label": item.label} for item in items],
         "labelledElsewhere": sum(map(bool, labels)) - sum(map(bool, labels[shown])),
     }
+    about["columns"] = len(dataset.inputs.columns) if isinstance(dataset.inputs, Table) else 0
     return page("labelling", items=items, state=state, total=len(chosen), part=part, parts=parts, **about)

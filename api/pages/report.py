@@ -13,6 +13,7 @@ from api.pages.render import page
 from api.pages.subjects import subject
 from api.routes import jobs
 from api.tables.figures import Metric
+from api.tables.names import named
 from core.specs.base import Text
 from core.specs.plan import Json
 from store import runs, summaries
@@ -46,7 +47,7 @@ def get_report(
             "errors": runs.errors(session, *scope),
         }
         if whole_grid:
-            grid = overview(summaries.cells(session, id), rows, columns, metric, colour)
+            grid = overview(named(session, summaries.cells(session, id)), rows, columns, metric, colour)
             return page("grid", grid=grid, metrics=summaries.FIGURES, **shared)
         found = details(session, id, cell or 0)
     # Outside the transaction, as the file may have to be fetched.

@@ -24,6 +24,6 @@ def named(session: Session, cells: Sequence[Cell]) -> list[Cell]:
 
     def renamed(cell: Cell) -> Cell:
         found = {key: names[id] for key in _KEYS if (id := str(cell.params.get(key))) in names}
-        return replace(cell, params=cell.params | found)
+        return replace(cell, params={**cell.params, **found})
 
     return list(map(renamed, cells))

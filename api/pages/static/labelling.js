@@ -12,6 +12,11 @@ const history = [];
 let current = 0;
 let highlighted = 0;
 
+// Digits follow the order of the classes. The server sorts them, so a reload or the next part would deal them anew.
+const dealt = JSON.parse(localStorage.getItem(url)) ?? [];
+const turn = (name) => (dealt.includes(name) ? dealt.indexOf(name) : dealt.length);
+classes.sort((a, b) => turn(a) - turn(b));
+
 /** Names that differ only by case or outer spaces are one class, as on the server. */
 const classKey = (name) => name.trim().normalize().toLowerCase();
 
@@ -90,6 +95,7 @@ function change(position, label) {
 
 function assign(label) {
   if (label && !classes.includes(label)) classes.push(label);
+  localStorage.setItem(url, JSON.stringify(classes));
   history.push([current, items[current].label]);
   change(current, label);
   const waiting = items.map((_, position) => position).filter((position) => !items[position].label);

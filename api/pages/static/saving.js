@@ -50,6 +50,7 @@ export class Saver {
         headers: { "Content-Type": "application/json" },
         body: JSON.stringify({ labels: Object.fromEntries([...sent].map(([item, label]) => [item.id, label])) }),
       });
+      if (response.status === 401) return { failure: "You are signed out. Sign in from another tab, then try again." };
       return response.ok ? {} : { failure: (await response.json()).detail, passing: response.status >= 500 };
     } catch {
       return { failure: "The server is not answering. Keep this page open; it keeps trying.", passing: true };

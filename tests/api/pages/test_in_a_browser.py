@@ -113,7 +113,9 @@ def test_a_selection_is_labelled_from_the_keyboard_and_survives_an_outage(page, 
     page.keyboard.type(f"\n{HOSTILE[0]}\n1")
     page.keyboard.press("Control+z")
     expect(page.locator("#saving")).to_have_text("All saved")
+    digits = page.locator("#classes button").all_text_contents()
     page.reload()
+    expect(page.locator("#classes button")).to_have_text(digits)
     expect(page.locator("#stage")).to_contain_text(ids[3])
     expect(page.locator("#items span")).to_have_text(["two", "zero", HOSTILE[0], "", ""])
 

@@ -21,3 +21,19 @@ def test_a_long_selection_of_table_rows_resumes_at_the_first_unfinished_part(ser
     assert state["labelledElsewhere"] == 200
     assert f"<dt>&lt;i&gt;size&lt;/i&gt;</dt><dd>{ids[-1].removeprefix('</script>')}.5</dd>" in html
     assert len(opened(service, selection["id"], part=1)[1]["items"]) == 200
+
+
+def test_a_row_shows_the_free_text_that_no_model_uses(service):
+    sheet = "size,complaint,label\n" + "".join(f"{row % 3},parcel {row} never came,\n" for row in range(60))
+    dataset = service.upload("complaints.csv", sheet.encode())
+    assert "complaint" not in dataset["columns"]
+    selection = service.create("selections", json={"dataset": dataset["id"], "budget": 2, "policy": "random"})
+    assert opened(service, selection["id"])[0].count("never came") == 2
+
+
+def test_only_a_colleague_is_warned_that_labels_will_not_be_kept(service):
+    dataset = service.upload("sizes.csv", b"size,label\n1.5,\n2.5,\n3.5,\n")["id"]
+    selection = service.create("selections", json={"dataset": dataset, "budget": 2, "policy": "random"})["id"]
+    token = service.deployment.command("token", "create", "labeller").stdout.strip()
+    theirs = service.get(f"/v1/selections/{selection}/page", headers={"Authorization": f"Bearer {token}"}).text
+    assert ['id="read-only"' in html for html in (theirs, opened(service, selection)[0])] == [True, False]

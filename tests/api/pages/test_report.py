@@ -71,6 +71,35 @@ def test_a_grid_shows_each_cell_and_links_to_it(client):
     assert [client.get(f"{job}/report?{query}").status_code for query in ("cell=4", "rows=x")] == [422, 422]
 
 
+def test_one_collapsed_cell_does_not_give_all_the_others_one_colour(client):
+    def ending(params, _):
+        return report(5 if params["epochs"] == 1 else 38 + params["epochs"])
+
+    job = submit(client, ending, grid={"epochs": list(range(1, 11))})
+    shades = re.findall(r'<td class="shade-(\d)', client.get(f"{job}/report").text)
+    assert "".join(shades) == "0012345678"
+    assert "mean ≤ 80.0 ≥ 96.0" in section(client, job, "sheet-1")
+
+
+def test_a_note_says_how_many_runs_it_is_about_unless_it_is_about_all(client):
+    job = submit(client, lambda *_: report(45), seeds=[0, 1])
+    ids = client.get(f"{job}/results").json()["cells"][0]["runs"]
+    with client.app.state.backend.database.write() as session:
+        for id, notes in zip(ids, (["Rare.", "Shared."], ["Shared."]), strict=True):
+            session.get_one(Task, id).notes = notes
+    assert section(client, job, "accuracy").endswith("Shared. In 1 of 2 runs: Rare.")
+
+
+def test_a_browser_gets_errors_as_pages_and_a_program_as_problems(client):
+    job, browser = submit(client, lambda *_: report(45)), {"Accept": "text/html,*/*"}
+    mistyped = client.get(f"{job}/report?rows=<b>&metric=luck", headers=browser)
+    client.delete(job)
+    deleted = client.get(f"{job}/report", headers=browser)
+    for response, status, words in ((mistyped, 422, "balanced_accuracy"), (deleted, 404, job.split("/")[-1])):
+        assert (response.status_code, response.text[:15], words in response.text) == (status, "<!doctype html>", True)
+    assert client.get(f"{job}/report").json()["status"] == 404
+
+
 def test_a_list_of_grids_meets_in_one_table(client):
     budgets = {"labels.budget": [20, 30]}
     grid = [{"method": ["tsvm"]} | budgets, {"method": ["m2"], "prior": ["normal", "cauchy"]} | budgets]
@@ -85,6 +114,7 @@ def test_exhibits_are_drawn_where_a_run_kept_them_and_their_text_is_escaped(clie
     scatter = {"source": [(0, 0)], "target": [(1, -1)]}
     exhibits = Exhibits(
         pca={"values": [0.6, 0.3, 0.1], "chosen": 3, "elbow": 2},
+        kmeans={"values": [1, 0.3, 0.2], "chosen": 2, "elbow": 2},
         contrasts={0: [{"column": "<b>ash</b>", "cluster": "2.5", "others": "1.5"}]},
         samples=[{"label": "<i>ant</i>", "png": "AAAA"}],
         domains={"before": scatter, "after": scatter},
@@ -94,6 +124,7 @@ def test_exhibits_are_drawn_where_a_run_kept_them_and_their_text_is_escaped(clie
         task = session.get_one(Task, client.get(f"{job}/results").json()["cells"][0]["runs"][0])
     with (backend.storage / files.of_attempt(task)).writing(files.EXHIBITS) as path:
         path.write_text(exhibits.model_dump_json())
+    assert "elbow, in use: 2" in section(client, job, "elbows")
     assert "elbow: 2 in use: 3" in section(client, job, "elbows")
     assert "&lt;b&gt;ash&lt;/b&gt; 2.5 1.5" in section(client, job, "weakest")
     assert "&lt;i&gt;ant" in section(client, job, "samples")
@@ -113,3 +144,8 @@ def test_an_axis_holds_its_values_with_a_few_distinct_ticks(values):
     axis = charts.numbers(values)
     assert all(0 <= axis.place(value) <= 100 for value in values)
     assert 2 <= len(set(axis.ticks.values())) == len(axis.ticks) <= 8
+
+
+@pytest.mark.parametrize("percent", [0, 100])
+def test_a_flat_line_at_either_end_gets_no_impossible_ticks(percent):
+    assert all(0 <= tick <= 100 for tick in charts.numbers([percent]).ticks)
