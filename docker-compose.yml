@@ -6,6 +6,12 @@ x-environment: &environment
   FEWLABEL_BROKER_URL: redis://redis:6379/0
   # Apart from the URL, so that the password may hold any character.
   PGPASSWORD: ${POSTGRES_PASSWORD:?choose a database password}
+  # Passed on if set: for storage in S3 instead of the volume.
+  FEWLABEL_STORAGE_URL:
+  AWS_ENDPOINT_URL:
+  AWS_REGION:
+  AWS_ACCESS_KEY_ID:
+  AWS_SECRET_ACCESS_KEY:
 
 x-fewlabel: &fewlabel
   build: .
@@ -18,6 +24,9 @@ x-fewlabel: &fewlabel
 x-worker: &worker
   <<: *fewlabel
   stop_grace_period: 30s
+  healthcheck:
+    test: [CMD, fewlabel, worker, --check]
+    start_period: 60s
   depends_on:
     api:
       condition: service_healthy
@@ -44,6 +53,11 @@ services:
   worker:
     <<: *worker
     command: [worker, --device, cpu]
+
+  # So that uploads, selections and predictions never wait for training.
+  quick-worker:
+    <<: *worker
+    command: [worker, --device, cpu, --no-training]
 
   gpu-worker:
     <<: *worker

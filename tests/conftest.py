@@ -4,7 +4,7 @@ import os
 
 # Test processes run side by side; a thread pool in each would only make them wait for one another.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-for name in [name for name in os.environ if name.startswith("FEWLABEL_")]:
+for name in [name for name in os.environ if name.startswith(("FEWLABEL_", "AWS_"))]:
     del os.environ[name]
 
 import pytest  # noqa: E402
@@ -22,10 +22,12 @@ def postgres():
         yield server
 
 
-@pytest.fixture
-def redis_url(tmp_path):
-    with servers.redis(tmp_path) as url:
-        yield url
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with servers.Minio(tmp_path_factory.mktemp("s3")) as server, pytest.MonkeyPatch.context() as patch:
+        for name, value in server.variables.items():
+            patch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

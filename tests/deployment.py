@@ -3,13 +3,14 @@
 import csv
 import io
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import httpx2
 
-from tests.servers import eventually, free_port, listening
+from tests.servers import children, eventually, free_port, listening, send
 
 FEWLABEL = str(Path(sys.executable).with_name("fewlabel"))
 
@@ -53,16 +54,19 @@ class Deployment:
             (directory / name).mkdir(exist_ok=True)
             (directory / name / "__init__.py").write_text("raise SystemExit('shadowed')")
 
-    def start(self, *arguments):
-        process = subprocess.Popen([FEWLABEL, *arguments], env=self.environment, cwd=self._directory)
+    def start(self, *arguments, **variables):
+        process = subprocess.Popen([FEWLABEL, *arguments], env=self.environment | variables, cwd=self._directory)
         self._processes.append(process)
         return process
 
     def listen(self, command):
         port = free_port()
         process = self.start(command, "--port", str(port))
+        return self.client(process, port)
+
+    def client(self, process, port):
         eventually(lambda: listening(port) or process.poll() is not None)
-        token = (self.home / "token").read_text().strip()
+        token = self.environment.get("FEWLABEL_TOKEN") or (self.home / "token").read_text().strip()
         self.environment["FEWLABEL_URL"] = url = f"http://127.0.0.1:{port}"
         api = Api(base_url=url, headers={"Authorization": f"Bearer {token}"}, timeout=90)
         api.deployment, api.process = self, process
@@ -77,5 +81,6 @@ class Deployment:
 
     def __exit__(self, *_):
         for process in self._processes:
-            process.kill()
+            if process.poll() is None:
+                send([*children(process.pid), process.pid], signal.SIGKILL)
             process.wait()

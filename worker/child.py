@@ -35,8 +35,6 @@ def main(device_name: str) -> None:
     # Ctrl-C and service managers signal the whole process group; the worker decides when this process ends.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
-    # The API, the database and the leases come first on a shared machine.
-    os.nice(10)
     # Keep the pipe for events, and send whatever a library prints to stderr.
     pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -58,6 +56,8 @@ def main(device_name: str) -> None:
     except Failure as failure:
         emit(Failed(code=failure.code, message=str(failure)))
         return
+    # The API, the database and the leases come first on a shared machine.
+    os.nice(5)
     emit(Ready(capacity=capacity_of(device)))
     while True:
         carry_out(*assignments.get(), settings, device, emit)

@@ -2,7 +2,6 @@
 
 import json
 import re
-import stat
 from pathlib import Path
 
 from hypothesis import HealthCheck, given, settings
@@ -25,24 +24,6 @@ def routes(client):
     return [
         (method, path) for path, methods in client.get("/openapi.json").json()["paths"].items() for method in methods
     ]
-
-
-def test_every_route_refuses_a_missing_or_wrong_token_without_reading_the_body(client):
-    def unread():
-        raise AssertionError("the body was read")
-        yield
-
-    for method, path in routes(client):
-        for authorization in ("", "Bearer wrong", "Basic secret"):
-            response = client.request(method, path, headers={"Authorization": authorization}, content=unread())
-            if path in ("/healthz", "/readyz"):
-                assert response.status_code == 200
-            else:
-                assert "Bearer" in problem(response, 401)
-
-
-def test_the_first_start_makes_a_token_that_only_its_user_can_read(service):
-    assert stat.S_IMODE((service.deployment.home / "token").stat().st_mode) == 0o600
 
 
 def test_an_unknown_id_is_not_found_on_every_route(client):

@@ -1,0 +1,133 @@
+"""A directory and an S3 bucket keep the same promises, and cleaning takes only what nothing needs."""
+
+import io
+import os
+from datetime import timedelta
+
+import pytest
+from sqlalchemy import update
+
+from core.specs.dataset import ImportOptions
+from core.specs.methods import parse_spec
+from store import bucket, datasets, files, janitor, jobs, queue
+from store.database import Database
+from store.migrate import migrate
+from store.settings import Settings
+from store.tables import Tombstone
+
+
+def machine(tmp_path, name, url):
+    return files.storage(Settings(home=tmp_path / name, storage_url=url))
+
+
+@pytest.fixture
+def s3_url(minio, tmp_path):
+    return f"s3://lab/{tmp_path.name}"
+
+
+@pytest.fixture(params=["directory", "s3"])
+def machines(request, tmp_path):
+    url = request.getfixturevalue("s3_url") if request.param == "s3" else str(tmp_path / "shared")
+    return machine(tmp_path, "one", url), machine(tmp_path, "two", url)
+
+
+@pytest.fixture
+def database(tmp_path):
+    migrate(database := Database(f"sqlite:///{tmp_path}/db"))
+    return database
+
+
+def names(folder):
+    return sorted(file.name for file in folder.files())
+
+
+def do(database, step, *arguments):
+    with database.write() as session:
+        return step(session, *arguments)
+
+
+def running(database):
+    jobs.submit(database, parse_spec({"dataset": "digits"}), "ann")
+    return do(database, queue.claim, "worker", 60)[0]
+
+
+@pytest.mark.parametrize("largest_conditional", [0, 100])
+def test_the_first_writer_wins_on_every_machine(machines, largest_conditional, monkeypatch):
+    monkeypatch.setattr(bucket, "_LARGEST_CONDITIONAL_BYTES", largest_conditional)
+    one, two = machines
+    assert not (two / "a").path("b").exists()
+    (one / "a").write("b", b"first")
+    two.write("a/b", b"second")
+    assert one.path("a/b").read_bytes() == (two / "a").path("b").read_bytes() == b"first"
+
+
+def test_a_failed_write_leaves_nothing_and_a_delete_spares_neighbours(machines):
+    one, two = machines
+    with pytest.raises(KeyError), one.writing("half") as path:
+        path.write_bytes(b"half")
+        raise KeyError
+    for name in ("run/1/a", "run/1/b/c", "run/10/a"):
+        one.write(name, b"")
+    (two / "run/1").delete()
+    (two / "nothing").delete()
+    assert (names(one), names(one / "run")) == (["run/10/a"], ["10/a"])
+
+
+def test_a_bucket_that_is_missing_or_refuses_us_is_a_storage_fault(minio, tmp_path, monkeypatch):
+    with pytest.raises(OSError):
+        files.probe(machine(tmp_path, "one", "s3://absent"))
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    with pytest.raises(OSError, match="403"):
+        machine(tmp_path, "one", "s3://lab/refused").path("file")
+
+
+def test_cleaning_keeps_what_rows_point_to_and_what_they_have_never_heard_of(machines, database, monkeypatch):
+    storage, _ = machines
+    task = running(database)
+    do(database, queue.hand_back, task)
+    (task,) = do(database, queue.claim, "worker", 60)
+    folder, strangers = storage / files.of_task(task), ["datasets/ds_other/ds_other/1/a", "jobs/job_other/r/1/a", "x"]
+    for name in ("1/model", "2/model", "checkpoints/old", "checkpoints/new"):
+        folder.write(name, b"")
+    for name in strangers:
+        storage.write(name, b"")
+
+    def cleaned():
+        janitor.clean(database, storage)
+        return names(folder)
+
+    assert cleaned() == ["2/model", "checkpoints/new", "checkpoints/old"]
+    do(database, queue.renew, task, 60, 0.5, f"{files.of_task(task)}/checkpoints/new")
+    do(database, queue.cancel, task.job_id)
+    assert cleaned() == ["checkpoints/new"]
+    monkeypatch.setattr(janitor, "CHECKPOINT_LIFE", timedelta(seconds=-1))
+    assert (cleaned(), names(storage)) == ([], strangers)
+
+
+def test_cleaning_finishes_a_delete_and_an_upload_that_a_crash_cut_short(machines, database, monkeypatch):
+    storage, _ = machines
+    task, upload = running(database), datasets.Upload(filename="a.csv", options=ImportOptions())
+    (storage / files.of_attempt(task)).write("model", b"")
+    jobs.remove(database, storage / "elsewhere", task.job_id, "ann")
+    whole = datasets.upload(database, storage, io.BytesIO(b"a"), upload, "a", "ann")
+    monkeypatch.setattr(datasets, "DatasetRow", None)
+    with pytest.raises(TypeError):
+        datasets.upload(database, storage, io.BytesIO(b"a"), upload, "a", "ann")
+
+    janitor.clean(database, storage)
+    assert [name.partition("/")[0] for name in names(storage)] == ["datasets"] * 2
+    do(database, lambda session: session.execute(update(Tombstone).values(due_at=task.created_at)))
+    janitor.clean(database, storage)
+    assert names(storage) == [f"datasets/{whole}/{whole}/upload"]
+
+
+def test_local_copies_go_when_deleted_or_least_recently_used_and_come_back(s3_url, tmp_path, database):
+    storage = machine(tmp_path, "one", s3_url)
+    for age, name in enumerate(["jobs/a/used", "jobs/a/old", "jobs/a/newer", "jobs/deleted/fresh"]):
+        storage.write(name, bytes(100))
+        os.utime(storage.root / name, (age, age))
+    storage.path("jobs/a/used"), storage.path("jobs/deleted/fresh")
+    do(database, janitor.bury, "jobs/deleted")
+    janitor.trim_copies(database, storage, 200)
+    assert names(storage.copies) == ["jobs/a/newer", "jobs/a/used"]
+    assert storage.path("jobs/a/old").read_bytes() == bytes(100)
