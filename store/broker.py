@@ -7,6 +7,8 @@ from kombu.exceptions import OperationalError
 WAKE = "fewlabel.wake"
 # Idle workers also wake themselves, so a large job needs no message per run.
 _MOST_WAKE_UPS = 16
+# A worker takes one message a second, but drops expired ones at once, so no backlog hides a fresh wake-up.
+_STALE_SECONDS = 2
 
 log = structlog.get_logger()
 
@@ -43,6 +45,6 @@ def wake(app: Celery, workers: int = 1) -> None:
         with app.connection_for_write(transport_options=options) as connection:
             producer = app.amqp.Producer(connection, auto_declare=False)
             for _ in range(min(workers, _MOST_WAKE_UPS)):
-                app.send_task(WAKE, producer=producer)
+                app.send_task(WAKE, producer=producer, expires=_STALE_SECONDS)
     except (OperationalError, OSError) as error:
         log.warning("broker unreachable; workers will find the work themselves", error=str(error))

@@ -181,6 +181,9 @@ def _picked(session: Session, id: str, posted: Collection[int], named: str | Non
 def remove(database: Database, storage: Folder, id: str, caller: str) -> None:
     """Delete a dataset with its labels, selections and predictions."""
     with database.write() as session:
+        # Its tasks first: workers, too, lock a task before its dataset.
+        own = select(Task.id).filter_by(dataset_id=find(session, DatasetRow, id, "dataset").id, job_id=None)
+        session.execute(own.order_by(Task.id).with_for_update())
         dataset = _lock_upload(session, id, caller, deleting=True)
         uses_it = (Task.dataset_id == id) | (Task.target_id == id)
         users = select(Job.id).where(Job.id.in_(select(Task.job_id).where(uses_it)))

@@ -72,7 +72,8 @@ def submit(database: Database, spec: MethodSpec, owner: str, idempotency_key: st
 
 def lock(session: Session, id: str, caller: str) -> Job:
     """The job, for a change by `caller`. Changes to one job take turns."""
-    job = find(session, Job, id, "job", with_for_update=True)
+    # FOR NO KEY UPDATE. A stronger lock would deadlock with a worker, whose writes check their foreign keys.
+    job = find(session, Job, id, "job", with_for_update={"key_share": True})
     tokens.require_owner(caller, job.owner, "change this job")
     return job
 

@@ -45,11 +45,11 @@ class Runner:
         return self._capacity
 
     def start(self) -> None:
-        """Sweep, check in and look for work every second, so that none of it depends on the broker."""
+        """Sweep, check in and look for work unasked, so that none of it depends on the broker."""
         settings, database, storage = self._settings, self._database, self._storage
         Sweeper(database, settings.lease_seconds).start(self.stopping)
         every(min(1, settings.lease_seconds / 4), self._check_in, self.stopping)
-        every(1, self.drain, self.stopping)
+        every(0.25, self.drain, self.stopping)
         every(_CLEANING_SECONDS, partial(janitor.clean, database, storage), self.stopping)
         every(60, partial(janitor.trim_copies, database, storage, settings.cache_gb * 1e9), self.stopping)
 

@@ -43,8 +43,9 @@ class Victim:
     def in_training(self):
         """Wait until the attempt in progress has saved a checkpoint of its own."""
         folder = self._lab.deployment.home / "storage" / "jobs" / self.job
-        inherited = set(folder.glob("*/checkpoints/[!.]*"))
-        eventually(lambda: set(folder.glob("*/checkpoints/[!.]*")) - inherited)
+        inherited, saved = set(folder.glob("*/checkpoints/[!.]*")), set()
+        # By the second, it has told its worker of the first.
+        eventually(lambda: saved.update(folder.glob("*/checkpoints/[!.]*")) or len(saved - inherited) > 1)
         # Held still, or a quick machine could finish the run before the row names the checkpoint.
         send(trainers := self._lab.trainers(0), signal.SIGSTOP)
         eventually(lambda: (key := self.task.checkpoint) and not any(path.match(key) for path in inherited))

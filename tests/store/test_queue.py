@@ -1,13 +1,16 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import func, select, text
 from sqlalchemy.exc import OperationalError
 
 from core.specs.methods import parse_spec
 from store import datasets, jobs, queue
+from store.database import Database
+from store.migrate import migrate
 from store.sweeper import Sweeper
 from store.tables import Job, Task
+from tests.servers import eventually
 
 EXPIRED = -1
 
@@ -150,6 +153,18 @@ def test_one_idempotency_key_sent_at_once_makes_one_job(database):
         counts = [session.scalar(select(func.count()).select_from(table)) for table in (Job, Task)]
     assert (len(ids), counts) == (1, [1, 3])
     assert submit(database, 3, owner="bob", key="once") not in ids
+
+
+def test_a_change_to_a_job_and_a_workers_last_writes_do_not_deadlock(postgres):
+    migrate(database := Database(postgres.new_database()))
+    job, task = submit(database), claim(database)
+    with ThreadPoolExecutor() as api, database.write() as finishing:
+        queue.renew(finishing, task, 60, 0.9, None)
+        cancelled = api.submit(do, database, lambda session: queue.cancel(session, jobs.lock(session, job, "ann").id))
+        eventually(lambda: finishing.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted")))
+        queue.succeed(finishing, task, [])
+        finishing.commit()
+    assert (cancelled.result(), row(database, task).state) == ([], "succeeded")
 
 
 def test_the_sweeper_waits_for_a_whole_lease_of_unbroken_contact(database, monkeypatch):
