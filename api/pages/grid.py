@@ -27,12 +27,16 @@ class Heat:
     low: float
     high: float
 
+    @property
+    def far_below(self) -> set[int]:
+        return {cell for cell, value in self.by_cell.items() if value < self.low}
+
     def depth(self, value: float) -> float:
         return min(max((value - self.low) / (self.high - self.low), 0), 1) if self.high > self.low else 0.5
 
 
 def _heat(by_cell: dict[int, float]) -> Heat:
-    """Outliers, by Tukey's fences, take the end colours. Otherwise one collapsed cell makes all the others alike."""
+    """Outliers, by Tukey's fences, are left off the scale. Otherwise one collapsed cell makes all the others alike."""
     usual = list(by_cell.values())
     if len(set(usual)) >= _ENOUGH_FOR_QUARTILES:
         first, _, third = quantiles(set(usual))

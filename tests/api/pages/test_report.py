@@ -76,9 +76,9 @@ def test_one_collapsed_cell_does_not_give_all_the_others_one_colour(client):
         return report(5 if params["epochs"] == 1 else 38 + params["epochs"])
 
     job = submit(client, ending, grid={"epochs": list(range(1, 11))})
-    shades = re.findall(r'<td class="shade-(\d)', client.get(f"{job}/report").text)
-    assert "".join(shades) == "0012345678"
-    assert "mean ≤ 80.0 ≥ 96.0" in section(client, job, "sheet-1")
+    shades = re.findall(r'<td class="shade-([^"]+)', client.get(f"{job}/report").text)
+    assert shades == ["8 warm", *"012345678"]
+    assert "mean 80.0 96.0 far below the rest" in section(client, job, "sheet-1")
 
 
 def test_a_note_says_how_many_runs_it_is_about_unless_it_is_about_all(client):
