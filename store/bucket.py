@@ -1,6 +1,7 @@
 """Storage in S3, so that machines share no disk. Files never change, so a local copy is never out of date."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from datetime import timedelta
 from functools import cache
 from pathlib import Path
 from typing import Self
+from weakref import WeakValueDictionary
 
 import obstore
 from obstore.exceptions import AlreadyExistsError, BaseError
@@ -17,6 +19,8 @@ from core.data.folder import Folder, StoredFile
 
 # Only an upload in one piece can be conditional, and it is held in memory.
 _LARGEST_CONDITIONAL_BYTES = 2**26
+# A page of thumbnails asks for one large file many times at once.
+_FETCHING = WeakValueDictionary[Path, threading.Lock]()
 
 
 @cache
@@ -51,10 +55,11 @@ class Bucket(Folder):
         try:
             os.utime(local)  # The copies that were used longest ago are the first to go.
         except FileNotFoundError:
-            with self._s3() as s3, suppress(FileNotFoundError):
-                response = obstore.get(s3, self.prefix + name)
-                with self.copies.writing(name) as scratch, scratch.open("wb") as file:
-                    file.writelines(response.stream())
+            with _FETCHING.setdefault(local, threading.Lock()), self._s3() as s3, suppress(FileNotFoundError):
+                if not local.exists():
+                    response = obstore.get(s3, self.prefix + name)
+                    with self.copies.writing(name) as scratch, scratch.open("wb") as file:
+                        file.writelines(response.stream())
         return local
 
     def _publish(self, scratch: Path, name: str) -> None:

@@ -3,15 +3,16 @@
 import os
 import secrets
 import socket
+from math import ceil
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from core.errors import Failure
 from core.specs.experiment import Device
 from core.specs.results import Environment
 from store.clock import now
-from store.tables import Worker
+from store.tables import Task, Worker
 
 
 def new_id() -> str:
@@ -49,6 +50,16 @@ def devices_to_serve(session: Session, trains: str | None) -> list[Device]:
         return ["auto", "cpu"] if trains else []
     covered = any(worker.trains == "cpu" and not worker.paused for worker in alive(session))
     return ["auto", "cuda"] if covered else ["auto", "cuda", "cpu"]
+
+
+def share_of_runs(session: Session, pack_size: int) -> int:
+    """The most runs that a worker should pack, so that the other idle GPUs get theirs."""
+    if pack_size == 1:
+        return 1
+    busy = set(session.scalars(select(Task.worker).where(Task.state == "running")))
+    idle = sum(worker.trains == "cuda" and not worker.paused and worker.id not in busy for worker in alive(session))
+    waiting = session.scalars(select(func.count(Task.pack)).where(Task.state == "queued")).one()
+    return max(1, min(pack_size, ceil(waiting / max(idle, 1))))
 
 
 def why_waiting(workers: list[Worker], device: Device) -> str | None:

@@ -89,7 +89,8 @@ class Runner:
                     return None
             trainer = self._warm_trainer()
             with self._database.write() as session:
-                devices, most = workers.devices_to_serve(session, self._trains_on()), self.capacity().pack_size
+                devices = workers.devices_to_serve(session, self._trains_on())
+                most = workers.share_of_runs(session, self.capacity().pack_size)
                 tasks = [] if self.stopping.is_set() else queue.claim(session, self.id, lease, devices, most, beside)
                 if not tasks:
                     return None

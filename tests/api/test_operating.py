@@ -33,6 +33,15 @@ def test_a_gpu_worker_takes_cpu_jobs_only_while_nobody_else_does(client):
     assert "cpu" not in check_in(client, "gpu", "cuda")
 
 
+def test_idle_gpus_share_a_grid(client):
+    client.post("/v1/jobs", json={"dataset": "digits", "method": "m2", "seeds": list(range(10))})
+    for id in "abc":
+        check_in(client, id, "cuda")
+    with client.app.state.backend.database.write() as session:
+        packs = [queue.claim(session, id, 60, ["auto"], workers.share_of_runs(session, 128)) for id in "abc"]
+    assert list(map(len, packs)) == [4, 3, 3]
+
+
 def test_metrics_show_the_queue_the_workers_and_the_requests(client):
     client.post("/v1/jobs", json={"dataset": "iris"})
     client.get("/v1/jobs/nothing")
