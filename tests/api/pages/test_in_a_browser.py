@@ -53,10 +53,11 @@ def labels(service, dataset):
 
 
 def test_a_stranger_is_told_how_to_sign_in_and_can(visitor, service):
-    assert visitor.goto("/").status == 401
+    assert visitor.goto("/?jobs=job_0").status == 401
     visitor.get_by_label("Token").fill(token(service))
     visitor.keyboard.press("Enter")
     expect(visitor.get_by_role("heading", name="Built-in datasets")).to_be_visible()
+    assert visitor.url.endswith("/?jobs=job_0")
 
 
 def test_the_link_that_the_server_prints_signs_a_browser_in(visitor, tmp_path, capfd):
