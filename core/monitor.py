@@ -34,6 +34,7 @@ class Monitor:
         self.history.append(point)
 
     def checkpoint_due(self) -> bool:
+        """Whether it is time for one. Training also saves one when `progress` stops it."""
         return False
 
     def save_checkpoint(self, state: bytes) -> None:

@@ -53,6 +53,8 @@ def run_pack(members: Sequence[Member], origin: Domain, target: Domain | None) -
     shares_cores = members[0].context.device.type == "cpu" and pack_key(members[0].spec)
     with threadpool_limits(1 if shares_cores else None, "blas"):
         yield from _run(members, origin, target)
+    if members[0].context.device.type == "cuda":
+        _free_gpu_memory()
 
 
 def _run(members: Sequence[Member], origin: Domain, target: Domain | None) -> _Endings:
@@ -104,10 +106,15 @@ def _train(pack: dict[int, Prepared]) -> Iterator[tuple[int, Trained | Exception
             return
     # Outside the handler, whose traceback holds the tensors of the pack that did not fit.
     if runs := list(left.items()):
-        gc.collect()
-        torch.cuda.empty_cache()
+        _free_gpu_memory()
         yield from _train(dict(runs[: len(runs) // 2]))
         yield from _train(dict(runs[len(runs) // 2 :]))
+
+
+def _free_gpu_memory() -> None:
+    """torch keeps what a training has used, even while the worker is idle."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def _train_together(pack: dict[int, Prepared]) -> Iterator[tuple[int, Trained | Exception]]:

@@ -70,7 +70,7 @@ def _execute(spec, slot, dataset, target, cache, monitor):
 
 
 class Attempt(Monitor):
-    """Starts from `checkpoint`, and is told to save one and stop after `steps` steps of training."""
+    """Starts from `checkpoint`, and is told to stop after `steps` steps of training."""
 
     def __init__(self, checkpoint=None, steps=None):
         super().__init__()
@@ -78,9 +78,6 @@ class Attempt(Monitor):
 
     def enter(self, stage):
         self.stage = stage
-
-    def checkpoint_due(self):
-        return len(self.fractions) + 1 == self.steps
 
     def save_checkpoint(self, state):
         self.checkpoint = state

@@ -78,12 +78,11 @@ class TrainingState:
         return safetensors.torch.save(tensors | {_PROGRESS: torch.frombuffer(progress, dtype=torch.uint8)})
 
     def restore(self, monitors: Sequence[Monitor], device: torch.device) -> int:
-        """Take over the runs' checkpoints, which are all of one step, and return that step."""
+        """Take over the runs' checkpoints and return their step. Unless all have one of the same step, that is 0."""
         checkpoints = [checkpoint for monitor in monitors if (checkpoint := Checkpoint.of(monitor))]
-        if not checkpoints:
+        steps = [each.progress.step for each in checkpoints]
+        if not steps or steps.count(steps[0]) < len(monitors):
             return 0
-        step = checkpoints[0].progress.step
-        assert [each.progress.step for each in checkpoints] == [step] * len(monitors), "a pack moves in step"
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         for key, tensor in checkpoints[0].tensors.items():
             group, name = key.split("/")
@@ -95,4 +94,4 @@ class TrainingState:
         for run, checkpoint in enumerate(checkpoints):
             for point in checkpoint.progress.points:
                 self.history.record(run, point)
-        return step
+        return steps[0]

@@ -2,11 +2,18 @@
 
 import gc
 from collections.abc import Callable
+from functools import cache
 
 import torch
 from torch import Tensor
 
 _EAGER_STEPS = 3
+
+
+@cache
+def _side_stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all trainings: cuBLAS keeps a workspace for every stream that it has seen, until the process ends."""
+    return torch.cuda.Stream(device)
 
 
 class Captured:
@@ -17,7 +24,7 @@ class Captured:
 
     def __init__(self, step: Callable[..., None], device: torch.device) -> None:
         self._step, self._device, self._calls = step, device, 0
-        self._stream, self._graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
+        self._stream, self._graph = _side_stream(device), torch.cuda.CUDAGraph()
         self._inputs: list[Tensor] = []
 
     def __call__(self, *inputs: Tensor) -> None:

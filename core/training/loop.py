@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from math import ceil
+from time import monotonic
 from typing import Protocol
 
 import torch
@@ -22,6 +23,7 @@ from core.training.threads import threaded
 
 _HISTORY_POINTS = 100
 _STEPS_WORTH_THREADS = 300
+_SHARE_FOR_SAVING = 0.1
 _WARM_UP, _DECAY = 0.03, 0.3
 
 _SCHEDULES: dict[str, Callable[[float], float]] = {
@@ -81,11 +83,11 @@ class Training:
         self._packable = bool(spec.free_in_pack)
         self._device, self._monitors = contexts[0].device, [context.monitor for context in contexts]
         model, per_epoch = objective.model, objective.batches[0].per_epoch
-        rate = torch.zeros((), device=self._device)
+        # Each step brings its learning rate.
         optimiser = (
-            torch.optim.SGD(model.parameters(), rate, momentum=0.9, fused=True)
+            torch.optim.SGD(model.parameters(), momentum=0.9, fused=True)
             if sgd
-            else torch.optim.Adam(model.parameters(), rate, fused=True, capturable=self._device.type == "cuda")
+            else torch.optim.Adam(model.parameters(), fused=True, capturable=self._device.type == "cuda")
         )
         self.state = TrainingState(model, optimiser, History(self._monitors, per_epoch))
         self._steps = ceil(spec.epochs * per_epoch)
@@ -93,6 +95,7 @@ class Training:
         done = (torch.arange(self._steps) + 0.5) / self._steps
         rates = spec.learning_rate * torch.tensor(list(map(_SCHEDULES[spec.schedule], done.tolist())))
         self._timetable = [each.to(self._device) for each in (keys, done, rates)]
+        self._next_save = monotonic()
 
     def run(self) -> Iterator[tuple[int, Stopped | Diverged]]:
         """Train to the end, and yield each run that drops out on the way.
@@ -125,7 +128,7 @@ class Training:
         optimiser.zero_grad()
         figures["loss"].sum().backward()
         if self._clip:
-            nn.utils.clip_grad_norm_(self.state.model.parameters(), self._clip, foreach=True)
+            nn.utils.clip_grad_norm_(self.state.model.parameters(), self._clip)
         optimiser.param_groups[0]["lr"] = learning_rate
         optimiser.step()
         self.state.history.add(figures)
@@ -136,17 +139,32 @@ class Training:
             for run in self.state.history.close_point(taken, live):
                 live.remove(run)
                 yield run, _diverged(taken)
-        # All save when one is due, so that they can resume together. Before `progress`, which may stop a run.
-        if any(self._monitors[run].checkpoint_due() for run in live):
-            for run in live:
-                self._monitors[run].save_checkpoint(self.state.dump(run, taken))
-        for run in live.copy():
+        stops = self._progress(taken, live)
+        if stops or (monotonic() >= self._next_save and any(self._monitors[run].checkpoint_due() for run in live)):
+            self._save(taken, live)
+        if stops:
+            # The order to stop a pack arrives run by run. The rest of it has come while they were saving.
+            stops |= self._progress(taken, [run for run in live if run not in stops])
+        for run, stop in stops.items():
+            live.remove(run)
+            yield run, stop
+
+    def _progress(self, taken: int, runs: Sequence[int]) -> dict[int, Stopped]:
+        stops = {}
+        for run in runs:
             try:
                 self._monitors[run].progress(taken / self._steps)
             except Stopped as stop:
-                live.remove(run)
-                # Its traceback would keep the whole pack on the device.
-                yield run, stop.with_traceback(None)
+                stops[run] = stop.with_traceback(None)  # which would keep the whole pack on the device
+        return stops
+
+    def _save(self, taken: int, runs: Sequence[int]) -> None:
+        """All runs save at one step, so that they can resume together."""
+        started = monotonic()
+        for run in runs:
+            self._monitors[run].save_checkpoint(self.state.dump(run, taken))
+        # A large pack on slow storage would else be due again as soon as it has saved.
+        self._next_save = started + (monotonic() - started) / _SHARE_FOR_SAVING
 
 
 def _diverged(step: int) -> Diverged:

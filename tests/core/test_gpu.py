@@ -65,7 +65,9 @@ def test_captured_steps_give_the_losses_of_the_cpu(recipe, features):
 
 
 @pytest.mark.parametrize(
-    "spec", [resolved(), resolved(SupervisedSpec, model="mlp"), resolved(FixMatchSpec)], ids=["m2", "mlp", "fixmatch"]
+    "spec",
+    [resolved(), *(resolved(SupervisedSpec, model=model) for model in ("mlp", "smallnet")), resolved(FixMatchSpec)],
+    ids=["m2", "mlp", "smallnet", "fixmatch"],
 )
 def test_the_defaults_learn_digits(spec):
     method = method_named(spec.method)
@@ -165,6 +167,15 @@ def test_a_pack_too_large_for_the_memory_still_finishes():
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert torch.cuda.memory_stats()["num_ooms"] > failures
+
+
+def test_one_run_after_another_leaves_no_more_on_the_gpu_than_the_first():
+    dataset, held = digits(600, test_rows=100), []
+    spec = M2Spec(dataset="digits", epochs=4).resolved(dataset.summary())
+    for _ in range(3):
+        list(run_pack([Member(spec, Slot(), Context(0, GPU))], Domain(dataset, Source(dataset.inputs)), None))
+        held.append(torch.cuda.memory_allocated())
+    assert held[-1] <= held[0]
 
 
 def test_a_loss_that_stops_being_finite_is_noticed():

@@ -19,6 +19,7 @@ from core.specs.methods import parse_spec
 from core.specs.packing import pack_key
 from core.specs.plan import Slot
 from core.training import loop
+from core.training.checkpoint import saved_step
 from tests.samples import Attempt, digits
 
 DATASET = digits(130, test_rows=30)
@@ -155,13 +156,55 @@ def test_checkpoints_made_alone_resume_in_a_pack_with_those_of_their_step(undist
     assert sizes[3:] == [2, 1]
 
 
-def test_all_runs_save_when_one_is_due_so_that_they_can_resume_together(sizes):
+def test_all_runs_save_when_one_stops_so_that_they_can_resume_together(sizes):
     first = [Attempt(steps=3), Attempt(), Attempt()]
     endings(members(*first))
     pack = members(*(Attempt(each.checkpoint) for each in first))
     endings(pack)
     assert sizes == [3, 3]
     assert {len(member.context.monitor.fractions) for member in pack} == {5}
+
+
+def test_a_stop_that_reaches_the_runs_one_by_one_leaves_them_at_one_step():
+    class Later(Attempt):
+        def save_checkpoint(self, state):
+            super().save_checkpoint(state)
+            self.steps = len(self.fractions) + 1
+
+    first = [Attempt(steps=3), Later(), Later()]
+    assert {type(ending) for ending in endings(members(*first))} == {Stopped}
+    assert [saved_step(each) for each in first] == [3, 3, 3]
+
+
+def test_a_pack_that_is_slow_to_save_still_spends_its_time_training(monkeypatch):
+    clock, saves = [0.0], []
+
+    class Slow(Attempt):
+        def progress(self, fraction):
+            clock[0] += 1
+
+        def checkpoint_due(self):
+            return True
+
+        def save_checkpoint(self, state):
+            clock[0] += 0.5
+            saves.append(state)
+
+    monkeypatch.setattr(loop, "monotonic", lambda: clock[0])
+    endings(members(*(Slow() for _ in CELLS)))
+    assert len(saves) == 2 * len(CELLS)  # of 8 steps
+
+
+def test_a_pack_starts_again_if_a_checkpoint_has_vanished_since_it_was_formed(undisturbed):
+    class Once(Attempt):
+        def load_checkpoint(self):
+            saved, self.checkpoint = self.checkpoint, None
+            return saved
+
+    first = [Attempt(steps=3) for _ in CELLS]
+    endings(members(*first))
+    pack = members(Once(first[0].checkpoint), *(Attempt(each.checkpoint) for each in first[1:]))
+    assert [each.model_file for each in endings(pack)] == [outcome.model_file for _, outcome in undisturbed]
 
 
 def test_runs_with_other_pools_train_apart(sizes):

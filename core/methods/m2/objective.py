@@ -55,7 +55,7 @@ class M2Objective:
         self._alpha = per_run([each.alpha for each in specs])
         self._balance = per_run([each.balance for each in specs])
         self._consistency = per_run([each.consistency for each in specs])
-        self._balanced, self._consistent = bool(self._balance.any()), bool(self._consistency.any())
+        self._balanced, self._consistent = bool(spec.balance), bool(spec.consistency)
 
     def figures(self, rows: Sequence[Tensor], noise: Noise, done: Tensor) -> dict[str, Tensor]:
         sizes = [batch.shape[1] for batch in rows]
