@@ -102,10 +102,14 @@ def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence
     # Seed by seed, so that a grid has a first figure for every cell early.
     turn = {seed: position for position, seed in enumerate(seeds)}
     slots.sort(key=lambda pair: turn[pair[1].seed])
-    tasks, runs, columns = [], [], [_pins(cell.spec) | {"pack": pack_key(cell.spec)} for cell in cells]
+    tasks, runs, keys = [], [], [pack_key(cell.spec) for cell in cells]
     for number, (index, slot) in enumerate(slots, existing):
         both = {"id": f"run_{job.id.removeprefix('job_')}_{number:04}", "job_id": job.id}
-        tasks.append(both | columns[index] | {"kind": "run", "owner": job.owner})
+        spec, pack = cells[index].spec, keys[index]
+        # A pack shares its training pool, and only a dataset's own split is the same for every seed.
+        if pack and (spec.split.policy != "given" or slot.kind == "refit"):
+            pack += f"-{slot.kind}-{slot.seed}-{slot.fold}"
+        tasks.append(both | _pins(spec) | {"kind": "run", "owner": job.owner, "pack": pack})
         runs.append(both | {"cell": index, "kind": slot.kind, "seed": slot.seed, "fold": slot.fold})
     session.execute(insert(Task), tasks, execution_options={"render_nulls": True})
     session.execute(insert(Run), runs, execution_options={"render_nulls": True})

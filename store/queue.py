@@ -7,7 +7,7 @@ that was cancelled, or lost its lease, changes nothing, however late it finds ou
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, func, select, update
+from sqlalchemy import ColumnElement, Select, and_, case, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from core.specs.experiment import Device
@@ -55,14 +55,16 @@ def claim(
     Of runs, it takes those of jobs that ask for one of `devices`. With `packable_only` it takes nothing if the best
     task needs a worker to itself, rather than let others pass it.
     """
-    for owner, job_id in session.execute(_lines(devices)).all():
+    for owner, job_id, device in session.execute(_lines(devices)).all():
         waiting = select(Task.id).filter_by(state="queued", owner=owner, job_id=job_id)
         waiting = waiting.order_by(Task.id if job_id else Task.created_at).with_for_update(skip_locked=True)
         if not (first := session.execute(waiting.add_columns(Task.pack).limit(1)).first()):
             continue
         if packable_only and first.pack is None:
             break
-        ids = session.scalars(waiting.filter_by(pack=first.pack).limit(most)).all() if first.pack else [first.id]
+        # A pack on a CPU would round a run's numbers differently.
+        packs = first.pack is not None and most > 1 and device != "cpu"
+        ids = session.scalars(waiting.filter_by(pack=first.pack).limit(most)).all() if packs else [first.id]
         # Both the row locks and the second look at the state are needed, or two workers take one task.
         if taken := _change(
             session,
@@ -79,7 +81,7 @@ def claim(
     return []
 
 
-def _lines(devices: Collection[Device]) -> Select[str, str | None]:
+def _lines(devices: Collection[Device]) -> Select[str, str | None, Device]:
     """Each job with waiting runs, and each owner's short work, best first.
 
     Short work goes before training. Then comes the owner with the fewest busy workers, or else the one who was served
@@ -93,7 +95,7 @@ def _lines(devices: Collection[Device]) -> Select[str, str | None]:
 
     busy = select(func.count(Task.worker.distinct())).where(Task.state == "running", Task.owner == lines.c.owner)
     return (
-        select(lines.c.owner, lines.c.job_id)
+        select(lines.c.owner, lines.c.job_id, Job.device)
         .outerjoin(Job, Job.id == lines.c.job_id)
         .where(Job.id.is_(None) | Job.device.in_(devices))
         .order_by(Job.id.is_not(None), busy.scalar_subquery(), served(Task.owner))
@@ -131,7 +133,8 @@ def hand_back(session: Session, task: Task) -> None:
 
 
 def lose(session: Session, task: Task, cause: str, traceback: str | None = None) -> None:
-    if not _lose(session, _held(task), cause, traceback):
+    # From now on it runs alone: it may be what exhausts the memory, or the victim of a run that does.
+    if not _lose(session, _held(task), cause, pack=None, traceback=traceback):
         raise LeaseLost(task.id)
 
 
@@ -139,14 +142,14 @@ def sweep(session: Session) -> Sequence[Task]:
     """Count a loss against every task whose lease has expired."""
     expired = select(Task).where(Task.state == "running", Task.lease_until < now())
     if tasks := session.scalars(expired.with_for_update(skip_locked=True)).all():
-        _lose(session, Task.id.in_([task.id for task in tasks]), "its worker stopped answering")
+        # One reboot is no reason to break up a pack.
+        which, pack = Task.id.in_([task.id for task in tasks]), case((Task.losses == 0, Task.pack))
+        _lose(session, which, "its worker stopped answering", pack=pack, traceback=None)
     return tasks
 
 
-def _lose(session: Session, which: ColumnElement[bool], cause: str, traceback: str | None = None) -> list[str]:
-    # From now on it runs alone: it may be what exhausts the memory, or the victim of a run that does.
-    values = {"state": "queued", "losses": Task.losses + 1, "pack": None, "traceback": traceback}
-    lost = _change(session, which, **values, **_RELEASED)
+def _lose(session: Session, which: ColumnElement[bool], cause: str, **values: Any) -> list[str]:
+    lost = _change(session, which, state="queued", losses=Task.losses + 1, **values, **_RELEASED)
     _change(
         session,
         Task.id.in_(lost),

@@ -22,7 +22,7 @@ class Reporter(Monitor):
         super().__init__()
         self._order, self._emit, self._stop = order, emit, stop
         self._storage, self._checkpoint_seconds = files.storage(settings), settings.checkpoint_seconds
-        self._span = (0.0, 1.0)
+        self._span, self._checkpoint = (0.0, 1.0), order.checkpoint
         self._reported = self._saved = monotonic()
 
     def enter(self, stage: Stage) -> None:
@@ -42,16 +42,17 @@ class Reporter(Monitor):
         self._emit(Recorded(task=self._order.task, point=point))
 
     def checkpoint_due(self) -> bool:
-        return self._stop.is_set() or monotonic() - self._saved >= self._checkpoint_seconds
+        return monotonic() - self._saved >= self._checkpoint_seconds
 
     def save_checkpoint(self, state: bytes) -> None:
         key = f"{self._order.task_folder}/{files.CHECKPOINTS}/{secrets.token_hex(8)}.safetensors"
         # Training need not end for want of a checkpoint: storage may be back by the time it matters.
         with suppress(OSError):
             self._storage.write(key, state)
+            self._checkpoint = key
             self._emit(Checkpointed(task=self._order.task, key=key))
         self._saved = monotonic()
 
     def load_checkpoint(self) -> bytes | None:
-        path = self._order.checkpoint and self._storage.path(self._order.checkpoint)
+        path = self._checkpoint and self._storage.path(self._checkpoint)
         return path.read_bytes() if path and path.exists() else None

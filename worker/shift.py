@@ -6,7 +6,7 @@ from time import monotonic
 
 from store.settings import Settings
 from worker.attempt import Attempt
-from worker.messages import Assignment, Dropped, Ending, Failed, Lost, Ready, Stop
+from worker.messages import Assignment, Checkpointed, Dropped, Ending, Failed, Lost, Ready, Stop
 from worker.trainer import Trainer
 
 # How long a trainer has to save a checkpoint and stop before it is killed.
@@ -49,9 +49,10 @@ class Shift:
             assert not isinstance(event, Ready)
             if isinstance(event, Ending):
                 self._end(event)
-                patient_since = monotonic()
             elif event and event.task in self._open:
                 self._open[event.task].hear(event)
+            if isinstance(event, Checkpointed | Ending):
+                patient_since = monotonic()  # A large pack takes a while to save.
             if event:
                 heard = monotonic()
             elif monotonic() - heard > settings.stall_seconds:

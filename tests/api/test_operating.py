@@ -34,7 +34,7 @@ def test_a_gpu_worker_takes_cpu_jobs_only_while_nobody_else_does(client):
 
 
 def test_idle_gpus_share_a_grid(client):
-    client.post("/v1/jobs", json={"dataset": "digits", "method": "m2", "seeds": list(range(10))})
+    client.post("/v1/jobs", json={"dataset": "mnist", "method": "m2", "seeds": list(range(10))})
     for id in "abc":
         check_in(client, id, "cuda")
     with client.app.state.backend.database.write() as session:

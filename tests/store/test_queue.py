@@ -128,15 +128,28 @@ def test_a_worker_takes_only_the_runs_that_suit_it(database):
     assert claim(database, devices=["auto", "cuda"]).job_id == on_gpu
 
 
-def test_a_pack_holds_only_runs_that_can_train_together_and_a_lost_run_goes_alone(database):
-    submit(database, method="m2", grid={"epochs": [1, 2], "prior": ["normal", "cauchy", "exponential"]})
+def pack(database, most=9, lease=60):
+    return [int(task.id[-4:]) for task in do(database, queue.claim, "worker", lease, ["auto", "cpu"], most)]
 
-    def pack(most, lease=60):
-        return [task.id[-1] for task in do(database, queue.claim, "worker", lease, ["auto"], most)]
 
-    assert [pack(2, EXPIRED), pack(9)] == [["0", "1"], ["2"]]
-    do(database, queue.sweep)
-    assert [pack(9), pack(9), pack(9)] == [["0"], ["1"], ["3", "4", "5"]]
+@pytest.mark.parametrize(
+    ("fields", "packs"),
+    [
+        ({"dataset": "mnist", "grid": {"epochs": [1, 2]}}, [[0, 2], [1, 3]]),
+        ({"grid": {"prior": ["normal", "cauchy"]}}, [[0, 1], [2, 3]]),
+        ({"dataset": "mnist", "device": "cpu"}, [[0], [1]]),
+    ],
+)
+def test_a_pack_holds_only_runs_that_can_train_together(database, fields, packs):
+    submit(database, 2, method="m2", **fields)
+    assert [pack(database), pack(database), pack(database)] == [*packs, []]
+
+
+def test_a_pack_outlives_one_dead_worker_and_not_two(database):
+    submit(database, 3, dataset="mnist", method="m2")
+    for expected in ([0, 1], [0, 1], [0]):
+        assert pack(database, 2, EXPIRED) == expected
+        do(database, queue.sweep)
 
 
 def test_a_spare_core_lets_no_run_pass_work_that_needs_the_whole_worker(database):

@@ -93,7 +93,7 @@ def test_a_fault_keeps_its_traceback_and_costs_the_trainer_its_place(database, r
 
 def test_the_runs_of_a_pack_end_each_in_its_own_way(database, runner, monkeypatch):
     monkeypatch.setenv("CAPACITY", '{"pack_size": 3}')
-    submit(database, WORKS, REFUSES, 100, 101, method="m2")
+    submit(database, WORKS, REFUSES, 100, 101, method="m2", dataset="mnist")
     runner.drain()
     assert [task.state for task in tasks(database)] == ["succeeded", "failed", "succeeded", "succeeded"]
     assert [task.notes[1] for task in tasks(database) if task.notes] == ["3 on all cores"] * 2 + ["1 on all cores"]
@@ -101,16 +101,16 @@ def test_the_runs_of_a_pack_end_each_in_its_own_way(database, runner, monkeypatc
 
 def test_a_run_that_kills_its_pack_fails_alone(database, runner, monkeypatch):
     monkeypatch.setenv("CAPACITY", '{"pack_size": 3}')
-    submit(database, CRASHES, WORKS, 100, method="m2")
+    submit(database, CRASHES, WORKS, 100, method="m2", dataset="mnist")
     runner.drain()
     assert [(task.state, task.losses) for task in tasks(database)] == [("failed", 3), *[("succeeded", 1)] * 2]
 
 
 def test_a_cpu_gives_each_of_several_runs_a_core_and_a_single_run_all(database, runner, monkeypatch):
     monkeypatch.setenv("CAPACITY", '{"lanes": 2}')
-    submit(database, WORKS, method="m2")
+    submit(database, WORKS, method="m2", dataset="mnist")
     runner.drain()
-    job = submit(database, IGNORES_STOP, WORKS, 100, method="m2")
+    job = submit(database, IGNORES_STOP, WORKS, 100, method="m2", dataset="mnist")
     thread = threading.Thread(target=runner.drain)
     thread.start()
     eventually(lambda: [task.state for task in tasks(database)[1:]] == ["running", "succeeded", "succeeded"])
