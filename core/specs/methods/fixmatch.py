@@ -8,8 +8,6 @@ from core.errors import BadSpec
 from core.specs.dataset import Summary
 from core.specs.methods.neural import NeuralSpec, epochs_for
 
-_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 3, 1000, 6000
-
 
 class FixMatchSpec(NeuralSpec):
     """Predictions on clean rows teach a network on augmented ones. It starts from `propagation`'s labels."""
@@ -31,16 +29,15 @@ class FixMatchSpec(NeuralSpec):
     def method_defaults(self, data: Summary, pool_rows: int) -> Self:
         self.require_pixels("equalize", "warp")
         pixels, batch_size = self.features == "pixels", self.batch_size or 32
-        fewest, most = (epochs_for(steps, pool_rows, batch_size) for steps in (_FEWEST_STEPS, _MOST_STEPS))
         spec = self._started().with_defaults(
-            epochs=min(max(_EPOCHS, fewest), most),
+            epochs=epochs_for(1500 if pixels else 1000, pool_rows, batch_size),
             batch_size=batch_size,
             learning_rate=3e-3,
             schedule="trapezoid",
             precision="auto" if pixels else "float32",
             dropout=0.0,
             equalize=0.5 if pixels else 0.0,
-            warp=1.0 if pixels else 0.0,
+            warp=0.75 if pixels else 0.0,
             input_noise=0.0 if pixels else 0.3,
         )
         return spec.check_steps(pool_rows)
