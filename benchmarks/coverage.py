@@ -16,6 +16,7 @@ from statistics import fmean, stdev
 import numpy as np
 from accuracy import SEEDS, Bench, example, percent, row
 from scipy.stats import f
+from torchvision.datasets import FashionMNIST
 
 from cli.client import Json
 
@@ -24,8 +25,6 @@ SUBSET_ROWS, SHORT_EPOCHS = 12_000, 8
 
 def fashion_subset(bench: Bench) -> Json:
     """The spec field that names the first images of Fashion-MNIST's training part."""
-    from torchvision.datasets import FashionMNIST
-
     images = FashionMNIST(bench.data / "torchvision", download=True)
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "fashion-mnist-12k.npz")
@@ -93,7 +92,7 @@ def fault(bench: Bench) -> None:
         recalls = (
             f"{100 * each:.1f}" for each in (before["recall"], after["recall"], before["recall"] - after["recall"])
         )
-        row(id, after["class"], after["test_size"], *recalls, *(place + 1 for place in places))
+        row(id, FashionMNIST.classes[int(after["class"])], after["test_size"], *recalls, *(place + 1 for place in places))
 
 
 STUDIES: dict[str, Callable[[Bench], None]] = {
