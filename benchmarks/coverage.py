@@ -92,7 +92,13 @@ def fault(bench: Bench) -> None:
         recalls = (
             f"{100 * each:.1f}" for each in (before["recall"], after["recall"], before["recall"] - after["recall"])
         )
-        row(id, FashionMNIST.classes[int(after["class"])], after["test_size"], *recalls, *(place + 1 for place in places))
+        row(
+            id,
+            FashionMNIST.classes[int(after["class"])],
+            after["test_size"],
+            *recalls,
+            *(place + 1 for place in places),
+        )
 
 
 STUDIES: dict[str, Callable[[Bench], None]] = {

@@ -18,6 +18,7 @@ from core.specs.results import (
     Tally,
 )
 
+MOST_EXAMPLES = 8
 _Z = 1.959964
 _ENOUGH_TO_JUDGE = 5
 
@@ -120,7 +121,7 @@ def _pool(runs: list[ClusterTally], seeds: int) -> ClusterMetrics:
         **dict(detection(total, seeds)),
         cluster=runs[0].cluster,
         confused_with={name: count / seeds if seeds > 1 else count for name, count in mistakes.most_common()},
-        examples=list(examples)[: max(len(run.examples) for run in runs)],
+        examples=list(examples)[:MOST_EXAMPLES],
     )
 
 

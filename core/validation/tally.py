@@ -9,8 +9,7 @@ from core.arrays import Ints
 from core.data.dataset import Dataset
 from core.specs.results import ClassTally, ClusterTally
 from core.validation.clusters import Clusters
-
-_EXAMPLES = 8
+from core.validation.metrics import MOST_EXAMPLES
 
 
 def tally_classes(
@@ -62,7 +61,7 @@ def tally_clusters(
             correct=correct[cluster],
             false_positives=false_positives[cluster],
             confused_with=mistakes.get(cluster, {}),
-            examples=dataset.ids.texts(examples[cluster][:_EXAMPLES]),
+            examples=dataset.ids.texts(examples[cluster][:MOST_EXAMPLES]),
         )
         for cluster, label in enumerate(clusters.class_of.tolist())
     ]

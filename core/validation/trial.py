@@ -10,6 +10,7 @@ from core.context import Context
 from core.data.dataset import Dataset
 from core.data.labels import UNLABELLED
 from core.data.predictions import ROLES
+from core.data.quoting import quoted
 from core.domain import Domain
 from core.errors import BadData, some
 from core.features.encoder import Encoder, Source
@@ -110,9 +111,10 @@ class Trial:
 
     def _check_clusters(self, clusters: Clusters, monitor: Monitor) -> None:
         unseen = clusters.count(self.split.test) * (clusters.count(self._trained) == 0)
-        if names := [f"{id} ({self.dataset.labels.classes[clusters.class_of[id]]})" for id in np.flatnonzero(unseen)]:
+        classes = self.dataset.labels.classes
+        if names := [f"{id} ({quoted(classes[clusters.class_of[id]])})" for id in np.flatnonzero(unseen)]:
             monitor.note(
-                f"Clusters that have test rows and no training rows: {some(names, _CLUSTERS_TO_NAME)}. "
+                f"Clusters that have test rows and no training rows: {some(names, _CLUSTERS_TO_NAME, show=str)}. "
                 f"They hold {unseen.sum()} of the {len(self.split.test)} test rows."
             )
 

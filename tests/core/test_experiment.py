@@ -72,7 +72,7 @@ def test_logistic_regression_is_its_own_baseline_and_is_fitted_once(monkeypatch)
     assert [each.baseline_correct for each in classes] == [each.correct for each in classes]
 
 
-@pytest.mark.parametrize(("excluded", "named"), [([], []), ([1, 9], ["'1 (ant)', '9 (cat)'"])])
+@pytest.mark.parametrize(("excluded", "named"), [([], []), ([1, 9], ["1 ('ant'), 9 ('cat')"])])
 def test_clusters_that_are_tested_but_never_trained_on_are_named(excluded, named):
     monitor = Monitor()
     run(blobs((48, 48, 48), seed=1), monitor=monitor, method="supervised", split={"exclude_train": excluded})

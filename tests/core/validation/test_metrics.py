@@ -74,3 +74,9 @@ def test_the_counts_of_a_class_are_those_of_its_clusters():
         parts = [each for each in evaluation.clusters if each.label == whole.label]
         for count in ("train_size", "test_size", "correct", "false_positives"):
             assert sum(getattr(part, count) for part in parts) == getattr(whole, count)
+
+
+def test_a_pooled_cluster_shows_the_examples_of_all_its_folds():
+    counts = {"label": "a", "cluster": 0, "train_size": 8, "test_size": 3, "correct": 0, "false_positives": 0}
+    folds = [ClusterTally(**counts, confused_with={"b": 3}, examples=list(ids)) for ids in ("abc", "def", "ghi")]
+    assert cluster_metrics(folds)[0].examples == list("abcdefgh")
