@@ -86,9 +86,9 @@ def m2_paper(bench: Bench) -> None:
 
 
 def m2_grid(bench: Bench) -> None:
-    """Two of the four tables of Lee et al., with one seed: divergences by priors, then the baseline."""
+    """Two of the four tables of Lee et al., with one seed and two epochs: divergences by priors, then the baseline."""
     for name in ("m2-study-mnist", "m2-study-fashion-mnist-binary"):
-        spec = example(name) | {"seeds": SEEDS[:1]}
+        spec = example(name) | {"seeds": SEEDS[:1], "epochs": 2}
         cells = bench.cells(spec)
         accuracies = {(cell["params"]["divergence"], cell["params"]["prior"]): cell["accuracy"] for cell in cells}
         row(spec["dataset"], *spec["grid"]["prior"])
