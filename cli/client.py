@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 _PATIENCE_SECONDS = 120
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 1
 # A worker that is just starting takes a moment to show itself.
 _QUIET_SECONDS = 5
 _LARGEST_PAGE = 1000
@@ -105,14 +105,14 @@ class Client:
                 bars.update(bar, completed=resource["progress"], description=f"{activity} ({resource['state']})")
                 if resource["state"] not in ("queued", "running"):
                     return resource
-                time.sleep(_POLL_SECONDS)
                 try:
-                    resource, heard = self.get(path), time.monotonic()
+                    resource, heard = self.get(path, wait=_POLL_SECONDS), time.monotonic()
                     delay = self._delay(resource)
                 except Away as error:
                     if time.monotonic() - heard > _PATIENCE_SECONDS:
                         raise Away(f"{error} The work is not lost: its id is {resource['id']}.") from None
                     delay = "The server does not answer."
+                    time.sleep(_POLL_SECONDS)
                 if delay != reported and time.monotonic() - started > _QUIET_SECONDS:
                     remark(f"Waiting: {delay}" if delay else "The wait is over.")
                     reported = delay

@@ -5,10 +5,14 @@ import signal
 import sqlite3
 import subprocess
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
+import httpx2
 import pytest
+from httpx2 import Client as HttpClient
 
+from cli.client import Away, Client
 from tests.deployment import FEWLABEL, Deployment
 from tests.servers import free_port
 
@@ -93,6 +97,23 @@ def test_a_waiting_job_says_why_and_ctrl_c_leaves_it_queued(idle):
     assert (process.returncode, farewell.count("\n")) == (130, 1)
     assert f"fewlabel cancel {job}" in farewell
     assert idle.read(f"/v1/jobs/{job}")["state"] == "queued"
+
+
+def test_watching_outlasts_an_outage_but_not_for_ever(monkeypatch):
+    def follow(*answers):
+        script = iter(answers)
+        transport = httpx2.MockTransport(lambda request: next(script))
+        monkeypatch.setattr(httpx2, "Client", partial(HttpClient, transport=transport))
+        return Client("http://127.0.0.1", None).follow("/v1/jobs/job_1", "Training")
+
+    def job(state):
+        return httpx2.Response(200, json={"id": "job_1", "state": state, "progress": 0, "waiting": None})
+
+    monkeypatch.setattr("cli.client._POLL_SECONDS", 0)
+    assert follow(job("running"), httpx2.Response(503), job("succeeded"))["state"] == "succeeded"
+    monkeypatch.setattr("cli.client._PATIENCE_SECONDS", -1)
+    with pytest.raises(Away, match="its id is job_1"):
+        follow(job("running"), httpx2.Response(503))
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
