@@ -52,6 +52,7 @@ def create_app(settings: Settings) -> FastAPI:
     async def sweeping(app: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
         Sweeper(database, settings.lease_seconds).start(stopping)
+        every(5, partial(files.mark, database, storage), stopping)
         every(60, partial(janitor.trim_copies, database, storage, settings.cache_gb * 1e9), stopping)
         yield
         stopping.set()

@@ -99,7 +99,7 @@ def _database() -> Iterator["Database"]:
 
 @contextmanager
 def _service() -> Iterator["Settings"]:
-    from sqlalchemy.exc import OperationalError
+    from sqlalchemy.exc import OperationalError, ProgrammingError
 
     from cli.settings import load_settings
     from store import logs
@@ -111,6 +111,8 @@ def _service() -> Iterator["Settings"]:
         yield load_settings()
     except OperationalError as error:
         raise Failure(f"The database cannot be opened. Check FEWLABEL_DATABASE_URL. ({error.orig})") from None
+    except ProgrammingError as error:
+        raise Failure(f"The database is not migrated, or not ours to change. ({error.orig})") from None
 
 
 def _listen(host: str, port: int, *, with_worker: bool) -> None:

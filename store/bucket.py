@@ -16,6 +16,7 @@ from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import S3Store
 
 from core.data.folder import Folder, StoredFile
+from store.settings import s3_endpoint
 
 # Only an upload in one piece can be conditional, and it is held in memory.
 _LARGEST_CONDITIONAL_BYTES = 2**26
@@ -26,11 +27,10 @@ _FETCHING = WeakValueDictionary[Path, threading.Lock]()
 @cache
 def _client(url: str) -> S3Store:
     """Credentials, region and endpoint come from the AWS_* variables."""
-    endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
     return S3Store.from_url(
         url,
         # The default time-out covers a whole download, which would rule out large files.
-        client_options={"timeout": "1day", "read_timeout": "60s", "allow_http": endpoint.startswith("http://")},
+        client_options={"timeout": "1day", "read_timeout": "60s", "allow_http": s3_endpoint().startswith("http://")},
         retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=30)},
     )
 
@@ -95,3 +95,7 @@ class Bucket(Folder):
             yield _client(self.url)
         except BaseError as error:
             raise OSError(str(error).partition("\n")[0]) from error
+        except FileNotFoundError as error:
+            if "NoSuchBucket" in str(error):
+                raise OSError(f"the bucket of {self.url} does not exist") from error
+            raise

@@ -1,14 +1,19 @@
 """Where each thing lives in storage. The server names every file."""
 
 import hashlib
-import secrets
+from contextlib import suppress
 from pathlib import Path
 
-from core.data.folder import Folder
-from store.bucket import Bucket
-from store.settings import Settings
-from store.tables import Task
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
 
+from core.data.folder import Folder, scratch_name
+from store.bucket import Bucket
+from store.database import Database, Unreachable
+from store.settings import Settings
+from store.tables import DatasetRow, Task
+
+DATASETS, JOBS, SERVICE = "datasets", "jobs", "service"
 UPLOAD, CHECKPOINTS = "upload", "checkpoints"
 MODEL, PREDICTIONS, EXHIBITS = "model.zip", "predictions.npz", "exhibits.json"
 
@@ -22,14 +27,31 @@ def storage(settings: Settings) -> Folder:
 
 def probe(folder: Folder, size: int = 1) -> None:
     """Raises OSError unless a file of `size` bytes can be stored now."""
-    name = f".probe-{secrets.token_hex(8)}"
+    name = f"{SERVICE}/{scratch_name('probe')}"
     folder.write(name, bytes(size))
     folder.remove(name)
 
 
+def marker(session: Session) -> str:
+    """The empty file that the API keeps in its storage. A worker that does not see it has another storage.
+
+    It is named for the moment when this database was set up.
+    """
+    born = session.scalars(select(func.min(DatasetRow.created_at))).one()
+    return f"{SERVICE}/database-{born:%Y%m%d-%H%M%S-%f}"
+
+
+def mark(database: Database, folder: Folder) -> None:
+    with suppress(OSError, *Unreachable):  # /readyz reports both.
+        with database.read() as session:
+            name = marker(session)
+        if not folder.path(name).exists():
+            folder.write(name, b"")
+
+
 def of_dataset(dataset_id: str) -> str:
     """Holds its inputs, labels and cache, and the files of its selections and predictions."""
-    return f"datasets/{dataset_id}"
+    return f"{DATASETS}/{dataset_id}"
 
 
 def of_cache(dataset_id: str) -> str:
@@ -37,7 +59,7 @@ def of_cache(dataset_id: str) -> str:
 
 
 def of_job(job_id: str) -> str:
-    return f"jobs/{job_id}"
+    return f"{JOBS}/{job_id}"
 
 
 def of_owner(task: Task) -> str:

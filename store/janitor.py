@@ -1,12 +1,13 @@
 """Removing files that nothing needs.
 
 A file goes only when a row says so: a tombstone, or the task that it belongs to. Files that the database has never
-heard of stay, so pointing a server at the wrong database, or at an old backup, loses nothing.
+heard of stay, so pointing a server at the wrong database, or at a directory that holds other things, loses nothing.
 """
 
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
 
@@ -56,7 +57,9 @@ def tidy(database: Database, storage: Folder, task: Task) -> None:
 
 def clean(database: Database, storage: Folder) -> None:
     """A pass over all of storage, for what a crash kept from being tidied, and for old checkpoints."""
-    for owner, found in groupby(storage.files(), _owner):
+    tops = (files.DATASETS, files.JOBS, files.SERVICE)
+    ours = (replace(file, name=f"{top}/{file.name}") for top in tops for file in (storage / top).files())
+    for owner, found in groupby(ours, _owner):
         listed, folder = list(found), storage / owner
         by_task = groupby((file.name.split("/", 3)[2:] for file in listed), lambda parts: parts[0] if parts else "")
         names = {id: [parts[-1] for parts in group if parts] for id, group in by_task}

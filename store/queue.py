@@ -89,11 +89,16 @@ def _lines(devices: Collection[Device]) -> Select[str, str | None, Device]:
     """
     lines = select(Task.owner, Task.job_id).where(Task.state == "queued").distinct().subquery()
 
+    # An upload or a prediction does not cost its owner a turn at training.
+    counts = lines.c.job_id.is_(None) | Task.job_id.is_not(None)
+
     def served(column: InstrumentedAttribute[Any]) -> ColumnElement[Any]:
-        last = select(func.max(Task.started_at)).where(column == lines.c[column.key])
+        last = select(func.max(Task.started_at)).where(column == lines.c[column.key], counts)
         return last.scalar_subquery().asc().nulls_first()
 
-    busy = select(func.count(Task.worker.distinct())).where(Task.state == "running", Task.owner == lines.c.owner)
+    busy = select(func.count(Task.worker.distinct())).where(
+        Task.state == "running", Task.owner == lines.c.owner, counts
+    )
     return (
         select(lines.c.owner, lines.c.job_id, Job.device)
         .outerjoin(Job, Job.id == lines.c.job_id)

@@ -15,6 +15,10 @@ from core.errors import Failure
 _Directory = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
 
+def s3_endpoint() -> str:
+    return os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
+
+
 def _under_home(name: str, scheme: str = "") -> Any:
     return Field(default_factory=lambda settings: f"{scheme}{settings['home'] / name}")
 
@@ -51,6 +55,8 @@ class Settings(BaseSettings):
     @classmethod
     def _known_storage(cls, url: str) -> str:
         if url.startswith("s3://") and url.removeprefix("s3://").partition("/")[0]:
+            if (endpoint := s3_endpoint()) and not endpoint.startswith(("http://", "https://")):
+                raise ValueError("is in S3, so AWS_ENDPOINT_URL must start with http:// or https://")
             return url.rstrip("/")
         directory = url.removeprefix("file://")
         if "://" in directory:

@@ -57,8 +57,9 @@ def _await_migration(database: Database) -> None:
 def run_worker(settings: Settings, device: str, *, trains: bool) -> None:
     """Work until SIGTERM or SIGINT."""
     runner = Runner(settings, child_command(device), trains=trains)
-    log.info("worker ready", worker=runner.id, device=runner.capacity().environment.device)
+    device = runner.capacity().environment.device
     _await_migration(Database(settings.database_url))
+    log.info("worker ready", worker=runner.id, device=device)
     signals.worker_shutting_down.connect(lambda **_: runner.stopping.set(), weak=False)
     with _running(settings, runner) as app:
         app.Worker(quiet=True, loglevel="WARNING", **_ALONE).start()

@@ -1,7 +1,9 @@
 """One attempt at one task: what the trainer has reported, until the database has it."""
 
 import threading
-from contextlib import suppress
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
 
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
@@ -16,8 +18,10 @@ from worker.messages import Checkpointed, Done, Ending, Failed, Progress, Record
 
 
 class Attempt:
-    def __init__(self, task: Task, database: Database, storage: Folder, lease_seconds: float) -> None:
+    def __init__(self, task: Task, database: Database, storage: Folder, lease_seconds: float, chores: Executor) -> None:
+        """Files are removed on `chores`, since slow storage must not hold up a lease."""
         self.task, self._database, self._storage, self._lease_seconds = task, database, storage, lease_seconds
+        self._chores = chores
         self.held = True
         """False once the task was cancelled, deleted or taken over."""
         self._progress, self._points = task.progress, list[HistoryPoint]()
@@ -40,9 +44,8 @@ class Attempt:
         if not self._write():
             return False
         # Only while the row is known to name a newer one.
-        with suppress(OSError):
-            while self.held and self._superseded:
-                self._storage.remove(self._superseded.pop())
+        while self.held and self._superseded:
+            self._chores.submit(self._clean, partial(self._storage.remove, self._superseded.pop()))
         return True
 
     def end(self, ending: Ending, stopping: threading.Event) -> None:
@@ -52,8 +55,13 @@ class Attempt:
                 return
         details = ending.model_dump(include={"code", "cause", "traceback"}, exclude_none=True)
         self._log.info(ending.type if self.held else "abandoned: cancelled, deleted or taken over", **details)
-        with suppress(OSError, *Unreachable):  # The janitor's next pass gets what this misses.
-            janitor.tidy(self._database, self._storage, self.task)
+        self._chores.submit(self._clean, partial(janitor.tidy, self._database, self._storage, self.task))
+
+    def _clean(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Exception as error:
+            self._log.warning("left files for the next cleaning", error=repr(error))
 
     def _write(self, ending: Ending | None = None) -> bool:
         if not self.held:

@@ -32,7 +32,7 @@ def _listen(assignments: queue.SimpleQueue[tuple[Assignment, _Stops]]) -> None:
 
 
 def main(device_name: str) -> None:
-    # Ctrl-C and service managers signal the whole process group; the worker decides when this process ends.
+    # A service manager may signal every process of the service; the worker decides when this process ends.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     # Keep the pipe for events, and send whatever a library prints to stderr.

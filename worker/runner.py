@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 
@@ -55,9 +55,9 @@ class Runner:
 
     def drain(self) -> None:
         beside: set[Future[None]] = set()
-        with self._busy, ThreadPoolExecutor(self.capacity().lanes) as lanes:
+        with self._busy, ThreadPoolExecutor(1) as chores, ThreadPoolExecutor(self.capacity().lanes) as lanes:
             while not self.stopping.is_set():
-                shift = self._claim(beside=bool(beside)) if len(beside) < self.capacity().lanes else None
+                shift = self._claim(chores, beside=bool(beside)) if len(beside) < self.capacity().lanes else None
                 if shift and shift.assignment.one_core:
                     beside.add(lanes.submit(self._work, shift))
                 elif shift:
@@ -78,7 +78,7 @@ class Runner:
         with suppress(*Unreachable), self._database.write() as session:
             workers.check_out(session, self.id)
 
-    def _claim(self, *, beside: bool) -> Shift | None:
+    def _claim(self, chores: Executor, *, beside: bool) -> Shift | None:
         """The best waiting work. `beside` other runs it has to fit one core, or it waits until they have ended."""
         lease = self._settings.lease_seconds
         with suppress(*Unreachable):  # The sweeper logs an outage.
@@ -102,7 +102,7 @@ class Runner:
                     one_core=shares and (beside or queue.has_work(session, packable=True)),
                 )
             self._idle.remove(trainer)
-            attempts = [Attempt(task, self._database, self._storage, lease) for task in tasks]
+            attempts = [Attempt(task, self._database, self._storage, lease, chores) for task in tasks]
             return Shift(trainer, assignment, attempts, self._settings, self.stopping)
         return None
 
@@ -115,15 +115,24 @@ class Runner:
     def _storage_works(self) -> bool:
         """Checked after every loss. Else a full disk would use up the attempts of every waiting run in seconds."""
         if self._storage_in_doubt:
-            try:
-                files.probe(self._storage, _PROBE_BYTES)
-            except OSError as error:
-                if not self._paused:
-                    log.error("paused until storage takes files", worker=self.id, error=str(error))
-                self._paused = f"Storage takes no files ({error.strerror or error}); work goes on when it does."
-                return False
-            self._storage_in_doubt, self._paused = False, None
-        return True
+            fault = self._storage_fault()
+            if bool(fault) != bool(self._paused):
+                log.warning("paused" if fault else "resumed", worker=self.id, cause=fault)
+            self._storage_in_doubt, self._paused = bool(fault), fault
+            if fault:
+                self.stopping.wait(1)
+        return not self._paused
+
+    def _storage_fault(self) -> str | None:
+        with self._database.read() as session:
+            marker = files.marker(session)
+        try:
+            if not self._storage.path(marker).exists():
+                return "The worker's storage is not the API's. Give every process the same FEWLABEL_STORAGE_URL."
+            files.probe(self._storage, _PROBE_BYTES)
+        except OSError as error:
+            return f"Storage takes no files ({error.strerror or error}); work goes on when it does."
+        return None
 
     def _warm_trainer(self) -> Trainer:
         while self._idle and not self._idle[0].alive:

@@ -28,8 +28,9 @@ class Trainer:
     """Started once and kept warm, since importing torch takes longer than many runs."""
 
     def __init__(self, settings: Settings, command: Sequence[str]) -> None:
+        # In a process group of its own, so that Ctrl-C reaches only the worker.
         self._process = subprocess.Popen(
-            command, env=_MALLOC | os.environ, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            command, env=_MALLOC | os.environ, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
         )
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()

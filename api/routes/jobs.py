@@ -168,8 +168,13 @@ def add_seeds(id: str, more: MoreSeeds, service: Service, caller: Owner, wake: W
     return job
 
 
+async def _existing(id: str, service: Service) -> JobView:
+    """Once a stream has begun, it is too late for a 404."""
+    return await get_job(id, service)
+
+
 @router.get("/{id}/events", response_class=EventSourceResponse)
-async def follow_job(job: Annotated[JobView, Depends(get_job)], service: Service) -> AsyncIterator[JobView]:
+async def follow_job(job: Annotated[JobView, Depends(_existing)], service: Service) -> AsyncIterator[JobView]:
     """Server-sent events: the job each time it changes. The stream ends on a final state, or on deletion."""
     last = None
     with suppress(NotFound):

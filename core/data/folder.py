@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
@@ -15,6 +16,12 @@ import numpy as np
 from core.arrays import Array, Ints
 
 _BLOCK_BYTES = 2**26
+_SCRATCH = re.compile(r"(^|/)\.[0-9a-f]{16}-")
+
+
+def scratch_name(purpose: str) -> str:
+    """For a file or folder that is of no use once its writer has gone."""
+    return f".{secrets.token_hex(8)}-{purpose}"
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class StoredFile:
     @property
     def scratch(self) -> bool:
         """Whether it is still being written, or its writer died."""
-        return "/." in f"/{self.name}"
+        return bool(_SCRATCH.search(self.name))
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Folder:
         """Yield a scratch path, and publish it as `name` if the block succeeds."""
         final = self.root / name
         final.parent.mkdir(parents=True, exist_ok=True)
-        scratch = final.with_name(f".{secrets.token_hex(8)}-{final.name}")
+        scratch = final.with_name(scratch_name(final.name))
         try:
             yield scratch
             with scratch.open("rb+") as file:

@@ -140,8 +140,8 @@ def test_the_catalog_lists_what_a_spec_may_use(client):
 
 def test_readiness_fails_when_storage_is_gone(client):
     assert client.get("/readyz").status_code == 200
-    (root := client.app.state.backend.storage.root).rmdir()
-    root.touch()
+    (storage := client.app.state.backend.storage).delete()
+    storage.root.touch()
     assert "Storage" in problem(client.get("/readyz"), 503)
     assert client.get("/healthz").status_code == 200
 

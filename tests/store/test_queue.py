@@ -114,6 +114,16 @@ def test_fifty_jobs_of_one_owner_hold_up_a_colleague_no_longer_than_the_work_in_
     assert (first.owner, claim(database, worker="two").owner) == ("bob", "bob")
 
 
+def test_an_upload_does_not_cost_its_owner_a_turn_at_training(database):
+    submit(database, 5)
+    first = claim(database)
+    do(database, datasets.request_load, "iris", "bob")
+    assert claim(database, worker="quick", devices=[]).owner == "bob"
+    submit(database, owner="bob")
+    do(database, queue.succeed, first, [])
+    assert claim(database).owner == "bob"
+
+
 def test_priority_orders_the_jobs_of_one_owner(database):
     low, usual, high = submit(database, priority=-1), submit(database, 2), submit(database, 2, priority=5)
     assert [claim(database).job_id for _ in range(5)] == [high, high, usual, usual, low]

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
+from core.data.folder import scratch_name
 from core.specs.dataset import ImportOptions
 from core.specs.methods import parse_spec
 from store import bucket, datasets, files, janitor, jobs, queue
@@ -74,11 +75,14 @@ def test_a_failed_write_leaves_nothing_and_a_delete_spares_neighbours(machines):
 
 
 def test_a_bucket_that_is_missing_or_refuses_us_is_a_storage_fault(minio, tmp_path, monkeypatch):
-    with pytest.raises(OSError):
+    with pytest.raises(OSError, match="s3://absent does not exist"):
         files.probe(machine(tmp_path, "one", "s3://absent"))
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(OSError, match="403"):
         machine(tmp_path, "one", "s3://lab/refused").path("file")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", "127.0.0.1:9")
+    with pytest.raises(ValueError, match="must start with http"):
+        machine(tmp_path, "one", "s3://lab")
 
 
 def test_cleaning_keeps_what_rows_point_to_and_what_they_have_never_heard_of(machines, database, monkeypatch):
@@ -102,6 +106,16 @@ def test_cleaning_keeps_what_rows_point_to_and_what_they_have_never_heard_of(mac
     assert cleaned() == ["checkpoints/new"]
     monkeypatch.setattr(janitor, "CHECKPOINT_LIFE", timedelta(seconds=-1))
     assert (cleaned(), names(storage)) == ([], strangers)
+
+
+def test_cleaning_takes_our_own_old_scratch_files_and_nobody_elses(machines, database, monkeypatch):
+    storage, _ = machines
+    monkeypatch.setattr(janitor, "_SCRATCH_SECONDS", -60)
+    others = [".env", "jobs/thesis/.git/HEAD", f"scans/{scratch_name('a')}"]
+    for name in (*others, f"datasets/iris/cache/{scratch_name('hog.npy')}"):
+        storage.write(name, b"")
+    janitor.clean(database, storage)
+    assert names(storage) == others
 
 
 def test_cleaning_finishes_a_delete_and_an_upload_that_a_crash_cut_short(machines, database, monkeypatch):

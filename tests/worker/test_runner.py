@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from core.specs.methods import parse_spec
-from store import files, jobs, queue
+from store import files, janitor, jobs, queue
 from store.tables import Task
 from tests.servers import eventually
 from tests.worker import fake_trainer
@@ -18,6 +18,7 @@ from worker.runner import Runner
 def runner(database, settings_on_each_database, monkeypatch):
     monkeypatch.setattr(shift, "_GRACE_SECONDS", 0.2)
     settings = settings_on_each_database.model_copy(update={"lease_seconds": 1, "stall_seconds": 0.5})
+    files.mark(database, files.storage(settings))
     runner = Runner(settings, [sys.executable, "-S", fake_trainer.__file__])
     yield runner
     runner.stop()
@@ -80,6 +81,25 @@ def test_what_a_trainer_writes_after_its_job_was_deleted_is_removed(database, ru
     jobs.remove(database, storage / "elsewhere", job, "ann")
     thread.join(30)
     assert list(storage.path("jobs").iterdir()) == []
+
+
+def test_a_worker_whose_storage_is_not_the_apis_takes_no_work(database, runner, settings_on_each_database):
+    submit(database, WORKS)
+    (storage := files.storage(settings_on_each_database)).delete()
+    runner.drain()
+    assert tasks(database)[0].attempt == 0
+    files.mark(database, storage)
+    runner.drain()
+    assert tasks(database)[0].state == "succeeded"
+
+
+def test_storage_that_hangs_holds_up_no_work(database, runner, monkeypatch):
+    answering = threading.Event()
+    monkeypatch.setattr(janitor, "tidy", lambda *_: answering.wait(60))
+    submit(database, WORKS, 100)
+    threading.Thread(target=runner.drain).start()
+    eventually(lambda: {task.state for task in tasks(database)} == {"succeeded"}, 30)
+    answering.set()
 
 
 def test_a_fault_keeps_its_traceback_and_costs_the_trainer_its_place(database, runner):

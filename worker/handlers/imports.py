@@ -1,3 +1,4 @@
+from core.data.folder import scratch_name
 from core.data.readers import read_upload
 from store import files
 from store.datasets import Upload
@@ -12,7 +13,7 @@ def import_dataset(desk: Desk) -> Done:
         return Done()
     upload = Upload.model_validate(desk.order.spec)
     path = (desk.storage / desk.order.task_folder).path(files.UPLOAD)
-    scratch = desk.output / "scratch"
+    scratch = desk.output / scratch_name("import")
     scratch.root.mkdir(parents=True)
     try:
         dataset = read_upload(path, upload.filename, upload.options, scratch.root, desk.context.monitor)
