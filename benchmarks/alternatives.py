@@ -2,7 +2,6 @@
 
 import zipfile
 from collections.abc import Callable
-from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torchvision.transforms import v2
 
 from core.arrays import Bytes, Floats, Ints
@@ -99,8 +99,8 @@ class Loop:
     def draw(self, rows: Tensor, share: float = 1) -> Tensor:
         return rows[torch.randint(len(rows), (int(share * self.spec.batch_size),))]
 
-    def label_loss(self, network: nn.Module, share: float = 1) -> Tensor:
-        rows = self.draw(self.labelled, share)
+    def label_loss(self, network: nn.Module) -> Tensor:
+        rows = self.draw(self.labelled)
         return cross_entropy(network(self.warped(self.x[rows])), self.y[rows])
 
     def fit(self, network: nn.Module, loss: Callable[[Any], Tensor], epoch: Tensor) -> nn.Module:
@@ -109,12 +109,13 @@ class Loop:
             optimiser.zero_grad()
             loss(network).backward()
             optimiser.step()
-        return network
+        return network.eval()
 
 
-def _pseudo_label_loss(guesses: Tensor, logits: Tensor) -> Tensor:
-    confidence, answers = guesses.detach().softmax(1).max(1)
-    return (cross_entropy(logits, answers, reduction="none") * (confidence > 0.8)).mean()
+def _pseudo_label_loss(teacher: nn.Module, clean: Tensor, logits: Tensor) -> Tensor:
+    with torch.no_grad():
+        confidence, answers = teacher(clean).softmax(1).max(1)
+    return (cross_entropy(logits, answers, reduction="none") * (confidence > 0.95)).mean()
 
 
 def plain_smallnet(loop: Loop) -> nn.Module:
@@ -123,13 +124,14 @@ def plain_smallnet(loop: Loop) -> nn.Module:
 
 def plain_fixmatch(loop: Loop) -> nn.Module:
     student = FixMatchNetwork(loop.shape, loop.classes, loop.spec)
-    teacher = deepcopy(student).requires_grad_(False)
+    teacher = AveragedModel(student, multi_avg_fn=get_ema_multi_avg_fn(loop.spec.averaging), use_buffers=True).eval()
 
     def loss(network: nn.Module) -> Tensor:
-        for mean, newest in zip(teacher.parameters(), network.parameters(), strict=True):
-            mean.lerp_(newest.detach(), 1 - loop.spec.averaging)
-        clean = loop.x[loop.draw(loop.pool)]
-        return loop.label_loss(network, 1 / 8) + _pseudo_label_loss(teacher(clean), network(loop.warped(clean)))
+        teacher.update_parameters(network)
+        clean, labelled = loop.x[loop.draw(loop.pool)], loop.draw(loop.labelled, 1 / 4)
+        logits = network(loop.warped(torch.cat([clean, loop.x[labelled]])))
+        taught = _pseudo_label_loss(teacher, clean, logits[: len(clean)])
+        return cross_entropy(logits[len(clean) :], loop.y[labelled]) + taught
 
     return loop.fit(student, loss, loop.pool)
 
@@ -142,10 +144,8 @@ def plain_dann(loop: Loop) -> nn.Module:
         features = network.features(loop.warped(torch.cat([loop.x[source], target])))
         logits = network.label_head(features).chunk(2)
         domain = network.domain_head(reverse_gradient(features, torch.tensor(loop.spec.adversarial)))[:, 0]
-        with torch.no_grad():
-            guesses = network(target)
         confusion = binary_cross_entropy_with_logits(domain, (torch.arange(len(domain)) < len(source)).float())
-        return cross_entropy(logits[0], loop.y[source]) + confusion + _pseudo_label_loss(guesses, logits[1])
+        return cross_entropy(logits[0], loop.y[source]) + confusion + _pseudo_label_loss(network, target, logits[1])
 
     loop.fit(DannNetwork(loop.shape, loop.classes, loop.spec), loop.label_loss, loop.labelled)
     return loop.fit(DannNetwork(loop.shape, loop.classes, loop.spec), loss, loop.labelled)

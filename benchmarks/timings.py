@@ -189,7 +189,7 @@ def networks(bench: Bench) -> Iterator[Timing]:
             ),
             (
                 "fixmatch",
-                {"method": "fixmatch", "start": "labels"} | epochs(pool_rows, 64),
+                {"method": "fixmatch", "start": "labels"} | epochs(pool_rows, 32),
                 alternatives.plain_fixmatch,
             ),
             ("dann", {"method": "dann"} | target | epochs(_LABELS, 64), alternatives.plain_dann),
