@@ -85,16 +85,23 @@ def m2_paper(bench: Bench) -> None:
     bench.report("mnist", example("m2-paper-recipe"))
 
 
+def m2_table(bench: Bench, name: str) -> None:
+    """A table of Lee et al., with one seed: divergences by priors, then the baseline."""
+    spec = example(name) | {"seeds": SEEDS[:1]}
+    cells = bench.cells(spec)
+    accuracies = {(cell["params"]["divergence"], cell["params"]["prior"]): cell["accuracy"] for cell in cells}
+    row(spec["dataset"], *spec["grid"]["prior"])
+    for divergence in spec["grid"]["divergence"]:
+        row(divergence, *(percent(accuracies[divergence, prior]) for prior in spec["grid"]["prior"]))
+    row("baseline", percent(cells[0]["baseline_accuracy"]))
+
+
 def m2_grid(bench: Bench) -> None:
-    """Two of the four tables of Lee et al., with one seed and two epochs: divergences by priors, then the baseline."""
-    for name in ("m2-study-mnist", "m2-study-fashion-mnist-binary"):
-        spec = example(name) | {"seeds": SEEDS[:1], "epochs": 2}
-        cells = bench.cells(spec)
-        accuracies = {(cell["params"]["divergence"], cell["params"]["prior"]): cell["accuracy"] for cell in cells}
-        row(spec["dataset"], *spec["grid"]["prior"])
-        for divergence in spec["grid"]["divergence"]:
-            row(divergence, *(percent(accuracies[divergence, prior]) for prior in spec["grid"]["prior"]))
-        row("baseline", percent(cells[0]["baseline_accuracy"]))
+    m2_table(bench, "m2-study-mnist")
+
+
+def m2_grid_fashion(bench: Bench) -> None:
+    m2_table(bench, "m2-study-fashion-mnist-binary")
 
 
 def m2_grid_paper(bench: Bench) -> None:
@@ -228,7 +235,7 @@ def dann_paper(bench: Bench) -> None:
 STUDIES: dict[str, Callable[[Bench], None]] = {
     study.__name__: study
     for family in (
-        (m2, m2_paper, m2_grid, m2_grid_paper, m2_imbalance),
+        (m2, m2_paper, m2_grid, m2_grid_fashion, m2_grid_paper, m2_imbalance),
         (propagation, photos, tables, imbalance, policies, budgets, methods),
         (dann, dann_ablation, dann_paper),
     )
