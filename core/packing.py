@@ -2,15 +2,15 @@
 
 import gc
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import cast
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
+from core.blas import one_blas_thread
 from core.context import Context
 from core.domain import Domain
 from core.experiment import Outcome, Prepared, Trained, conclude, prepare, train
@@ -51,7 +51,7 @@ def run_pack(members: Sequence[Member], origin: Domain, target: Domain | None) -
     """Run one member of any method, or several with one `pack_key`. Yields each one's index and ending, once."""
     # On a CPU a run that can pack gets one core or all of them, and NumPy's sums would show which.
     shares_cores = members[0].context.device.type == "cpu" and pack_key(members[0].spec)
-    with threadpool_limits(1 if shares_cores else None, "blas"):
+    with one_blas_thread() if shares_cores else nullcontext():
         yield from _run(members, origin, target)
     if members[0].context.device.type == "cuda":
         _free_gpu_memory()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from core.arrays import Array, Ints
+from core.blas import one_blas_thread
 from core.context import Context
 from core.data.folder import Folder, take
 from core.data.inputs import Canvas, Inputs, Table
@@ -25,8 +26,14 @@ class Source:
     _memory: dict[str, Array] = field(default_factory=dict)
 
     def cached(self, name: str, compute: Callable[[], Array]) -> Array:
+        """Runs with different numbers of cores share the result, so it must not show which of them came first."""
+
+        def on_one_thread() -> Array:
+            with one_blas_thread():
+                return compute()
+
         if name not in self._memory:
-            self._memory[name] = self.cache.cached(name, compute) if self.cache else compute()
+            self._memory[name] = self.cache.cached(name, on_one_thread) if self.cache else on_one_thread()
         return self._memory[name]
 
 

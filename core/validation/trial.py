@@ -139,18 +139,18 @@ class Trial:
         self, problem: Problem, model: Model, controls: Controls, answers: Ints, context: Context
     ) -> tuple[Ints, Adaptation | None]:
         """What a model's `answers` for all rows are held against: a baseline's for the test rows, and any figures."""
-        return self._baseline(problem, model, context), None
+        if isinstance(model.spec, SupervisedSpec) and model.spec.model == "logistic":
+            return answers[self.split.test], None
+        return self._baseline(problem, model.encoder, context), None
 
-    def _baseline(self, problem: Problem, model: Model, context: Context) -> Ints:
+    def _baseline(self, problem: Problem, encoder: Encoder, context: Context) -> Ints:
         """The labels-only baseline's answers on the test rows. Cached: a grid's cells mostly share them."""
         if len(self.split.test) == 0:
             return np.zeros(0, int)
 
         def answer() -> Ints:
-            is_baseline = isinstance(model.spec, SupervisedSpec) and model.spec.model == "logistic"
-            x = model.encoder.encode(self.source, self.split.test, context)
-            weights = model.weights if is_baseline else fit_logistic(problem)
-            return predict_logistic(weights, x).argmax(1).astype(np.int16)
+            x = encoder.encode(self.source, self.split.test, context)
+            return predict_logistic(fit_logistic(problem), x).argmax(1).astype(np.int16)
 
         return self.source.cached(f"baseline-{problem.features}-{self.split.digest()}-{self.labels_hash}", answer)
 

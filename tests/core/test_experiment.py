@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from core.data.builtin import load_builtin
+from core.data.dataset import Dataset
 from core.data.folder import Folder
 from core.data.predictions import ROLES
 from core.errors import BadData
@@ -30,6 +32,18 @@ def test_a_second_run_computes_no_features_and_no_clusters(tmp_path, monkeypatch
     monkeypatch.delattr(encoder, "extract")
     monkeypatch.delattr(clusters, "KMeans")
     assert run(digits(), seed=1, cache=Folder(tmp_path), **fields).report.evaluation == fresh.report.evaluation
+
+
+def test_what_a_run_leaves_in_the_cache_does_not_show_how_many_threads_it_had(tmp_path):
+    # Wide enough for products to be shared out among threads.
+    x = np.random.default_rng(0).normal(size=(600, 300))
+    dataset, caches = Dataset.from_arrays(x, np.arange(600) % 2), []
+    for threads in (1, 2):
+        folder = tmp_path / str(threads)
+        with threadpool_limits(threads, "blas"):
+            run(dataset, cache=Folder(folder), method="supervised", split={"policy": "coverage"}, labels={"budget": 9})
+        caches.append({file.name: file.read_bytes() for file in folder.iterdir()})
+    assert caches[0] and caches[0] == caches[1]
 
 
 def test_stratified_labels_are_equal_per_class_as_far_as_the_classes_allow():
