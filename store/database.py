@@ -6,21 +6,29 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Engine, create_engine, event, make_url
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
 from sqlalchemy.orm import Session, sessionmaker
 
 # The database is away or busy; the same statement may work later.
 Unreachable = (OperationalError, InterfaceError, TimeoutError)
+# Postgres ended an idle transaction, or has become a standby. psycopg counts both as internal errors.
+_NEEDS_NEW_CONNECTION = ("25P03", "25006")
 
 
 class Database:
     def __init__(self, url: str) -> None:
-        self.engine = _sqlite(url) if url.startswith("sqlite") else _postgres(url)
+        if url.startswith("sqlite"):
+            self.engine = reader = _sqlite(url)
+        else:
+            self.engine = _postgres(url)
+            reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
         self.writer = self.engine.execution_options(writes=True)
-        self._reading = sessionmaker(self.engine, expire_on_commit=False)
+        self._reading = sessionmaker(reader, expire_on_commit=False)
         self._writing = sessionmaker(self.writer, expire_on_commit=False)
 
     def read(self) -> AbstractContextManager[Session]:
+        """One snapshot: every query in the block sees the same rows."""
         return self._reading.begin()
 
     def write(self) -> AbstractContextManager[Session]:
@@ -29,13 +37,20 @@ class Database:
 
 
 def _postgres(url: str) -> Engine:
-    # A frozen process must not hold row locks for ever, nor a dead link a thread.
-    limits = {
-        "connect_timeout": 5,
-        "tcp_user_timeout": 30_000,
-        "options": "-c idle_in_transaction_session_timeout=60s",
-    }
-    return create_engine(url, pool_pre_ping=True, pool_size=10, connect_args=limits)
+    # A frozen process must not hold row locks for ever, nor a dead link a thread. What the URL sets comes first.
+    given = make_url(url).query
+    limits = {"connect_timeout": "5", "tcp_user_timeout": "30000", **given}
+    limits["options"] = f"-c idle_in_transaction_session_timeout=60s {given.get('options', '')}"
+    engine = create_engine(make_url(url).set(query=limits), pool_pre_ping=True, pool_size=10)
+
+    @event.listens_for(engine, "handle_error")
+    def as_outage(context: ExceptionContext) -> OperationalError | None:
+        if getattr(context.original_exception, "sqlstate", None) not in _NEEDS_NEW_CONNECTION:
+            return None
+        context.is_disconnect = True
+        return OperationalError(context.statement, None, context.original_exception)
+
+    return engine
 
 
 def _sqlite(url: str) -> Engine:

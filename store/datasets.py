@@ -4,7 +4,7 @@ import secrets
 import shutil
 from collections import ChainMap, defaultdict
 from collections.abc import Collection, Mapping
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from sqlalchemy import delete, select
@@ -120,12 +120,19 @@ def hold(session: Session, id: str) -> None:
     find(session, DatasetRow, id, "dataset", with_for_update={"read": True, "key_share": True})
 
 
-def _lock_upload(session: Session, id: str, caller: str, *, deleting: bool = False) -> DatasetRow:
-    dataset = find(session, DatasetRow, id, "dataset", with_for_update={"key_share": not deleting})
+def _own_upload(session: Session, id: str, caller: str, **options: Any) -> DatasetRow:
+    dataset = find(session, DatasetRow, id, "dataset", **options)
     if dataset.owner is None:
         raise Conflict(f"'{id}' is built in and cannot be changed. Upload a copy to change that instead.")
     tokens.require_owner(caller, dataset.owner, "change this dataset")
     return dataset
+
+
+def fetch_for_relabelling(database: Database, storage: Folder, id: str, caller: str) -> None:
+    """Call this before the transaction of `relabel`, which must not hold its lock through a long download."""
+    with database.read() as session:
+        pinned = pin(session, _own_upload(session, id, caller).id)
+    pinned.open(storage)
 
 
 def relabel(
@@ -138,7 +145,7 @@ def relabel(
     selection: str | None = None,
 ) -> None:
     """Make the next label version from the newest. Earlier versions stay as they are."""
-    row = _lock_upload(session, id, caller)
+    row = _own_upload(session, id, caller, with_for_update={"key_share": True})
     pinned = pin(session, id)
     dataset = pinned.open(storage)
     rows = {item: index for index, item in enumerate(dataset.ids.texts())} if labels else {}
@@ -184,7 +191,7 @@ def remove(database: Database, storage: Folder, id: str, caller: str) -> None:
         # Its tasks first: workers, too, lock a task before its dataset.
         own = select(Task.id).filter_by(dataset_id=find(session, DatasetRow, id, "dataset").id, job_id=None)
         session.execute(own.order_by(Task.id).with_for_update())
-        dataset = _lock_upload(session, id, caller, deleting=True)
+        dataset = _own_upload(session, id, caller, with_for_update=True)
         uses_it = (Task.dataset_id == id) | (Task.target_id == id)
         users = select(Job.id).where(Job.id.in_(select(Task.job_id).where(uses_it)))
         if jobs := session.scalars(users.order_by(Job.id)).all():

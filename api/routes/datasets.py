@@ -70,11 +70,10 @@ def _view(session: Session, row: DatasetRow) -> DatasetView:
     if builtin := BUILTINS.get(row.id):
         state = {"state": "succeeded", "error": None, "progress": 1, "notes": [f"Credit: {builtin.credit}."]}
     else:
-        task = find(session, Task, row.id, "dataset", populate_existing=True)
+        task = session.get_one(Task, row.id)
         state = status(task) | {"notes": task.notes}
         if task.state != "succeeded":
             return DatasetView(**fields, **state)
-        session.refresh(row)  # The import may have committed since the row was read.
     found = datasets.summary(session, row.id)
     return DatasetView(
         **fields,

@@ -87,6 +87,7 @@ def post_labels(
     if not changes.labels and not changes.rename:
         raise BadData("There is no label in this request. Fill in the 'label' column, or send 'labels' or 'rename'.")
     labels = {item: str(label) if isinstance(label, int) else label for item, label in changes.labels.items()}
+    datasets.fetch_for_relabelling(service.database, service.storage, id, caller)
     with service.database.write() as session:
         datasets.relabel(session, service.storage, id, caller, labels, changes.rename, selection)
         return show(session, id)

@@ -59,6 +59,7 @@ async def get_results(
 
     def gather() -> Results | Response:
         with service.database.read() as session:
+            find(session, Job, id, "job")  # It may have been deleted since the wait.
             if format == "json":
                 cells = summaries.results(session, id)
                 return Results(state=job.state, model=cells[0].model if len(cells) == 1 else None, cells=cells)

@@ -118,7 +118,8 @@ def get_run_split(id: str, service: Service) -> Response:
 def get_model(id: str, service: Service) -> Response:
     """A zip of JSON and safetensors, for `fewlabel predict`."""
     with service.database.read() as session:
-        path = (service.storage / files.of_attempt(finished_task(session, id, "run"))).path(files.MODEL)
+        task = finished_task(session, id, "run")
+    path = (service.storage / files.of_attempt(task)).path(files.MODEL)
     return FileResponse(path, media_type="application/zip", filename=f"{id}.zip", stat_result=path.stat())
 
 
