@@ -15,8 +15,13 @@ log = structlog.get_logger()
 
 def celery_app(broker_url: str) -> Celery:
     in_process = broker_url.startswith("memory")
-    app = Celery("fewlabel", broker="memory://localhost" if in_process else broker_url, set_as_current=False)
+    url = "memory://localhost" if in_process else broker_url
+    app = Celery("fewlabel", set_as_current=False)
+    # Another application's CELERY_RESULT_BACKEND and CELERY_BROKER_URL would override the constructor's arguments.
+    app.backend_cls = "disabled"
     app.conf.update(
+        broker_read_url=url,
+        broker_write_url=url,
         task_default_queue="fewlabel",
         accept_content=["json"],
         task_ignore_result=True,
@@ -29,8 +34,8 @@ def celery_app(broker_url: str) -> Celery:
         # In process, a prefetch limit would leave the consumer asleep for two seconds at a time.
         worker_prefetch_multiplier=0 if in_process else 1,
         worker_enable_remote_control=False,
-        worker_hijack_root_logger=False,
-        worker_redirect_stdouts=False,
+        # It touches only tasks that are acknowledged late. Left unset, it warns at every lost connection.
+        worker_cancel_long_running_tasks_on_connection_loss=True,
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_transport_options={"polling_interval": 0.05} if in_process else {"socket_connect_timeout": 1},

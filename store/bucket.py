@@ -20,17 +20,19 @@ from store.settings import s3_endpoint
 
 # Only an upload in one piece can be conditional, and it is held in memory.
 _LARGEST_CONDITIONAL_BYTES = 2**26
+# How long S3 may be silent. It says nothing while a request is being sent, so a large upload needs more.
+_SILENCE, _SILENCE_IN_LARGE_UPLOAD, _LARGE_BYTES = "60s", "15min", 2**22
 # A page of thumbnails asks for one large file many times at once.
 _FETCHING = WeakValueDictionary[Path, threading.Lock]()
 
 
 @cache
-def _client(url: str) -> S3Store:
+def _client(url: str, silence: str) -> S3Store:
     """Credentials, region and endpoint come from the AWS_* variables."""
     return S3Store.from_url(
         url,
         # The default time-out covers a whole download, which would rule out large files.
-        client_options={"timeout": "1day", "read_timeout": "60s", "allow_http": s3_endpoint().startswith("http://")},
+        client_options={"timeout": "1day", "read_timeout": silence, "allow_http": s3_endpoint().startswith("http://")},
         retry_config={"max_retries": 5, "retry_timeout": timedelta(seconds=30)},
     )
 
@@ -55,7 +57,7 @@ class Bucket(Folder):
         try:
             os.utime(local)  # The copies that were used longest ago are the first to go.
         except FileNotFoundError:
-            with _FETCHING.setdefault(local, threading.Lock()), self._s3() as s3, suppress(FileNotFoundError):
+            with _FETCHING.setdefault(local, threading.Lock()), suppress(FileNotFoundError), self._s3() as s3:
                 if not local.exists():
                     response = obstore.get(s3, self.prefix + name)
                     with self.copies.writing(name) as scratch, scratch.open("wb") as file:
@@ -63,9 +65,9 @@ class Bucket(Folder):
         return local
 
     def _publish(self, scratch: Path, name: str) -> None:
-        key = self.prefix + name
-        with self._s3() as s3, suppress(AlreadyExistsError):
-            if scratch.stat().st_size <= _LARGEST_CONDITIONAL_BYTES:
+        key, size = self.prefix + name, scratch.stat().st_size
+        with self._s3(large_upload=size > _LARGE_BYTES) as s3, suppress(AlreadyExistsError):
+            if size <= _LARGEST_CONDITIONAL_BYTES:
                 obstore.put(s3, key, scratch, mode="create")
             elif not self.path(name).exists():
                 obstore.put(s3, key, scratch, chunk_size=2**24, max_concurrency=4)
@@ -90,9 +92,9 @@ class Bucket(Folder):
                 obstore.delete(s3, keys)
 
     @contextmanager
-    def _s3(self) -> Iterator[S3Store]:
+    def _s3(self, *, large_upload: bool = False) -> Iterator[S3Store]:
         try:
-            yield _client(self.url)
+            yield _client(self.url, _SILENCE_IN_LARGE_UPLOAD if large_upload else _SILENCE)
         except BaseError as error:
             raise OSError(str(error).partition("\n")[0]) from error
         except FileNotFoundError as error:

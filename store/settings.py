@@ -16,7 +16,7 @@ _Directory = Annotated[Path, AfterValidator(lambda path: path.expanduser().resol
 
 
 def s3_endpoint() -> str:
-    return os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
+    return os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL") or os.getenv("AWS_ENDPOINT", "")
 
 
 def _under_home(name: str, scheme: str = "") -> Any:
@@ -49,6 +49,13 @@ class Settings(BaseSettings):
             return f"postgresql+psycopg://{rest}"
         if scheme != "sqlite":
             raise ValueError("must start with postgresql:// or sqlite:///")
+        return url
+
+    @field_validator("broker_url")
+    @classmethod
+    def _known_broker(cls, url: str) -> str:
+        if url.partition("://")[0] not in ("memory", "redis", "rediss", "redis+socket"):
+            raise ValueError("must start with redis://, rediss:// or memory://")
         return url
 
     @field_validator("storage_url")

@@ -2,7 +2,10 @@
 
 import io
 import os
+import threading
+import time
 from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from sqlalchemy import update
@@ -77,12 +80,31 @@ def test_a_failed_write_leaves_nothing_and_a_delete_spares_neighbours(machines):
 def test_a_bucket_that_is_missing_or_refuses_us_is_a_storage_fault(minio, tmp_path, monkeypatch):
     with pytest.raises(OSError, match="s3://absent does not exist"):
         files.probe(machine(tmp_path, "one", "s3://absent"))
+    with pytest.raises(OSError, match="s3://absent does not exist"):
+        machine(tmp_path, "one", "s3://absent").path("file")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     with pytest.raises(OSError, match="403"):
         machine(tmp_path, "one", "s3://lab/refused").path("file")
     monkeypatch.setenv("AWS_ENDPOINT_URL", "127.0.0.1:9")
     with pytest.raises(ValueError, match="must start with http"):
         machine(tmp_path, "one", "s3://lab")
+
+
+def test_a_large_upload_may_take_longer_than_a_download_may_stall(tmp_path, monkeypatch):
+    class SlowLink(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            time.sleep(0.2)
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.wfile.write(b'HTTP/1.1 200 OK\r\nETag: "1"\r\nContent-Length: 0\r\n\r\n')
+
+    with HTTPServer(("127.0.0.1", 0), SlowLink) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tester")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "any")
+        monkeypatch.setattr(bucket, "_SILENCE", "50ms")
+        (storage := machine(tmp_path, "one", "s3://slow")).write("model", bytes(5_000_000))
+    assert names(storage.copies) == ["model"]
 
 
 def test_cleaning_keeps_what_rows_point_to_and_what_they_have_never_heard_of(machines, database, monkeypatch):
