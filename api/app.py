@@ -21,11 +21,12 @@ from api.pages.render import STATIC_FILES
 from api.routes import datasets, items, jobs, labels, predictions, results, runs, selections, service, signin
 from api.watcher import Watcher
 from store import files, janitor
+from store.background import every
 from store.broker import celery_app
 from store.database import Database
 from store.migrate import migrate
 from store.settings import Settings
-from store.sweeper import Sweeper, every
+from store.sweeper import Sweeper
 
 _DESCRIPTION = """Training jobs for people with much data and few labels.
 

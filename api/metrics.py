@@ -59,7 +59,7 @@ class _Queue(Collector):
             working.add_metric([device or "none"], sum(worker.trains == device for worker in alive))
         yield working
         paused = sum(bool(worker.paused) for worker in alive)
-        yield GaugeMetricFamily("fewlabel_paused_workers", "Live workers that cannot use the storage.", paused)
+        yield GaugeMetricFamily("fewlabel_paused_workers", "Live workers without storage or a trainer.", paused)
 
 
 class TimeRequests:

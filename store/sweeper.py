@@ -9,6 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from store import queue
+from store.background import every
 from store.clock import now
 from store.database import Database
 from store.tables import Task
@@ -44,17 +45,3 @@ class Sweeper:
 
     def start(self, stopping: threading.Event) -> None:
         every(min(1, self._lease / 5), self.tick, stopping)
-
-
-def every(seconds: float, step: Callable[[], object], stopping: threading.Event) -> None:
-    """Run `step` now and then every `seconds`, on a thread that no error ends, until `stopping` is set."""
-
-    def loop() -> None:
-        while not stopping.is_set():
-            try:
-                step()
-            except Exception:
-                log.exception("background step failed")
-            stopping.wait(seconds)
-
-    threading.Thread(target=loop, daemon=True).start()

@@ -87,4 +87,5 @@ def test_the_services_do_a_job_on_s3(tmp_path, postgres, minio):
         assert list((tmp_path / "disk-api").rglob("predictions.npz"))
         api.ok("DELETE", f"/v1/jobs/{job}")
         api.ok("DELETE", f"/v1/datasets/{dataset}")
-        assert not list(files.storage(Settings(home=tmp_path, storage_url="s3://lab/compose")).files())
+        left = files.storage(Settings(home=tmp_path, storage_url="s3://lab/compose")).files()
+        assert [file.name.partition("-")[0] for file in left] == ["service/database"]

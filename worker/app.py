@@ -1,13 +1,13 @@
-"""The Celery worker, as a process of its own or as a thread beside the API."""
+"""The Celery worker, in a process of its own or beside the API."""
 
 import itertools
+import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import structlog
-from celery import Celery, signals
 
 from store.broker import WAKE, celery_app
 from store.database import Database, Unreachable
@@ -16,13 +16,12 @@ from store.settings import Settings
 from worker.runner import Runner
 from worker.trainer import child_command
 
-_ALONE = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
-
 log = structlog.get_logger()
 
 
 @contextmanager
-def _running(settings: Settings, runner: Runner) -> Iterator[Celery]:
+def _running(settings: Settings, runner: Runner) -> Iterator[None]:
+    """Celery has a thread, and leaves signals and logging to us."""
     app = celery_app(settings.broker_url)
 
     def wake() -> None:
@@ -31,10 +30,12 @@ def _running(settings: Settings, runner: Runner) -> Iterator[Celery]:
     # The pool's threads look the task up in the default app.
     app.set_default()
     app.task(wake, name=WAKE, shared=False)
-    # Before Celery is ready: with the broker down it never is, and the work must go on.
+    celery = app.WorkController(without_gossip=True, without_mingle=True, without_heartbeat=True)
+    threading.Thread(target=celery.start, name="celery", daemon=True).start()
+    # Not once Celery is ready: with the broker down it never is, and the work must go on.
     runner.start()
     try:
-        yield app
+        yield
     finally:
         runner.stop()
 
@@ -59,14 +60,16 @@ def run_worker(settings: Settings, device: str, *, trains: bool) -> None:
     runner = Runner(settings, child_command(device), trains=trains)
     device = runner.capacity().environment.device
     _await_migration(Database(settings.database_url))
-    log.info("worker ready", worker=runner.id, device=device)
-    signals.worker_shutting_down.connect(lambda **_: runner.stopping.set(), weak=False)
-    with _running(settings, runner) as app:
-        app.Worker(quiet=True, loglevel="WARNING", **_ALONE).start()
+    signals: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # Only noted, so that a second one cannot cut the hand-back short.
+        signal.signal(number, lambda received, _: signals.append(received))
+    with _running(settings, runner):
+        log.info("worker ready", worker=runner.id, device=device)
+        while not signals:
+            time.sleep(0.1)
+        log.info("worker stopping", worker=runner.id)
 
 
-@contextmanager
-def embedded_worker(settings: Settings) -> Iterator[None]:
-    with _running(settings, Runner(settings, child_command("auto"))) as app:
-        threading.Thread(target=app.WorkController(**_ALONE).start, name="celery", daemon=True).start()
-        yield
+def embedded_worker(settings: Settings) -> AbstractContextManager[None]:
+    return _running(settings, Runner(settings, child_command("auto")))

@@ -43,11 +43,12 @@ def carry_out(
     left = dict(enumerate(desks))
 
     def end(index: int, result: Done | Exception) -> None:
-        desk = left.pop(index)
+        desk = left[index]
         if isinstance(result, Done):
             emit(result.model_copy(update={"task": desk.order.task, "notes": desk.context.monitor.notes}))
         else:
             emit(ending_for(result).model_copy(update={"task": desk.order.task}))
+        del left[index]
 
     try:
         with _one_core() if assignment.one_core else nullcontext():

@@ -6,23 +6,21 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExec
 from contextlib import suppress
 from functools import partial
 
-import structlog
-
+from core.errors import Unavailable
 from store import files, janitor, queue, workers
+from store.background import every
 from store.database import Database, Unreachable
 from store.settings import Settings
-from store.sweeper import Sweeper, every
+from store.sweeper import Sweeper
 from store.tables import Job
 from worker import ledger
 from worker.attempt import Attempt
+from worker.fitness import Fitness
 from worker.messages import Assignment, Capacity
 from worker.shift import Shift
 from worker.trainer import Trainer
 
-_PROBE_BYTES = 2**22
 _CLEANING_SECONDS = 6 * 3600
-
-log = structlog.get_logger()
 
 
 class Runner:
@@ -35,8 +33,7 @@ class Runner:
         self._storage, self._start_trainer = files.storage(settings), partial(Trainer, settings, trainer_command)
         self._idle: list[Trainer] = []
         self._capacity: Capacity | None = None
-        self._trains, self._storage_in_doubt = trains, True
-        self._paused: str | None = None
+        self._trains, self._fitness = trains, Fitness(self.id, self._database, self._storage)
         self._busy = threading.Lock()
 
     def capacity(self) -> Capacity:
@@ -54,8 +51,16 @@ class Runner:
         every(60, partial(janitor.trim_copies, database, storage, settings.cache_gb * 1e9), self.stopping)
 
     def drain(self) -> None:
+        with self._busy:
+            try:
+                if not self.stopping.is_set():
+                    self._work_off()
+            except Unavailable as no_trainer:
+                self._pause(str(no_trainer))
+
+    def _work_off(self) -> None:
         beside: set[Future[None]] = set()
-        with self._busy, ThreadPoolExecutor(1) as chores, ThreadPoolExecutor(self.capacity().lanes) as lanes:
+        with ThreadPoolExecutor(1) as chores, ThreadPoolExecutor(self.capacity().lanes) as lanes:
             while not self.stopping.is_set():
                 shift = self._claim(chores, beside=bool(beside)) if len(beside) < self.capacity().lanes else None
                 if shift and shift.assignment.one_core:
@@ -82,7 +87,7 @@ class Runner:
         """The best waiting work. `beside` other runs it has to fit one core, or it waits until they have ended."""
         lease = self._settings.lease_seconds
         with suppress(*Unreachable):  # The sweeper logs an outage.
-            if not self._storage_works():
+            if not self._fit():
                 return None
             with self._database.read() as session:
                 if not queue.has_work(session, packable=beside):
@@ -109,30 +114,21 @@ class Runner:
     def _work(self, shift: Shift) -> None:
         shift.run()
         if shift.troubled:
-            self._storage_in_doubt = True
+            self._fitness.in_doubt = True
         self._idle.append(shift.trainer)
 
-    def _storage_works(self) -> bool:
-        """Checked after every loss. Else a full disk would use up the attempts of every waiting run in seconds."""
-        if self._storage_in_doubt:
-            fault = self._storage_fault()
-            if bool(fault) != bool(self._paused):
-                log.warning("paused" if fault else "resumed", worker=self.id, cause=fault)
-            self._storage_in_doubt, self._paused = bool(fault), fault
-            if fault:
-                self.stopping.wait(1)
-        return not self._paused
+    def _fit(self) -> bool:
+        if self._fitness.in_doubt:
+            if fault := self._fitness.storage_fault():
+                self._pause(fault)
+                return False
+            self._warm_trainer()
+            self._fitness.report(None)
+        return True
 
-    def _storage_fault(self) -> str | None:
-        with self._database.read() as session:
-            marker = files.marker(session)
-        try:
-            if not self._storage.path(marker).exists():
-                return "The worker's storage is not the API's. Give every process the same FEWLABEL_STORAGE_URL."
-            files.probe(self._storage, _PROBE_BYTES)
-        except OSError as error:
-            return f"Storage takes no files ({error.strerror or error}); work goes on when it does."
-        return None
+    def _pause(self, fault: str) -> None:
+        self._fitness.report(fault)
+        self.stopping.wait(1)
 
     def _warm_trainer(self) -> Trainer:
         while self._idle and not self._idle[0].alive:
@@ -154,4 +150,4 @@ class Runner:
         if self._capacity:
             environment, lease = self._capacity.environment, self._settings.lease_seconds
             with suppress(*Unreachable), self._database.write() as session:
-                workers.check_in(session, self.id, environment, self._trains_on(), self._paused, lease)
+                workers.check_in(session, self.id, environment, self._trains_on(), self._fitness.fault, lease)

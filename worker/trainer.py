@@ -40,7 +40,8 @@ class Trainer:
                 self.capacity = capacity
             case event:
                 self.kill()
-                raise Unavailable(event.message if isinstance(event, Failed) else "The trainer did not start.")
+                cause = event.cause if isinstance(event, Lost) else "the trainer did not answer"
+                raise Unavailable(event.message if isinstance(event, Failed) else f"While starting, {cause}.")
 
     @property
     def alive(self) -> bool:

@@ -71,6 +71,16 @@ def test_added_seeds_keep_the_finished_runs_and_equal_a_job_that_had_them_all_al
     assert widened["accuracy"] == service.train(**spec, seeds=[1, 0])[1]["cells"][0]["accuracy"]
 
 
+def test_files_that_outlived_a_restored_database_do_not_become_a_new_runs(service):
+    job, results = service.train(dataset="digits", method="supervised", labels=FEW)
+    run = results["model"].removesuffix("0") + "1"
+    (folder := service.deployment.home / "storage" / "jobs" / job / run / "1").mkdir(parents=True)
+    (folder / "model.zip").write_bytes(b"of another seed")
+    service.ok("POST", f"/v1/jobs/{job}/seeds", json={"seeds": [7]})
+    service.finish(f"/v1/runs/{run}")
+    assert service.read(f"/v1/runs/{run}/model").content.startswith(b"PK")
+
+
 def test_events_follow_a_running_job_until_it_is_cancelled_and_the_worker_moves_on(service):
     job = service.ok("POST", "/v1/jobs", json={"dataset": "digits", "method": "m2", "epochs": 5000})["id"]
     seen = []

@@ -32,6 +32,8 @@ def carry_out(order, how):
 
 if __name__ == "__main__":
     sys.stdin.readline()
+    if os.environ.get("DIES_AT_START"):
+        os.kill(os.getpid(), 9)
     capacity = json.loads(os.environ.get("CAPACITY", "{}"))
     emit(type="ready", capacity={"environment": {"device": "cpu", "versions": {}}} | capacity)
     for assignment in map(json.loads, sys.stdin):

@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from core.specs.methods import parse_spec
-from store import files, janitor, jobs, queue
+from store import files, janitor, jobs, queue, workers
 from store.tables import Task
 from tests.servers import eventually
 from tests.worker import fake_trainer
@@ -91,6 +91,20 @@ def test_a_worker_whose_storage_is_not_the_apis_takes_no_work(database, runner, 
     files.mark(database, storage)
     runner.drain()
     assert tasks(database)[0].state == "succeeded"
+
+
+def test_a_worker_whose_trainer_cannot_start_says_so_until_it_can(database, runner, monkeypatch):
+    def waiting():
+        with database.read() as session:
+            return workers.why_waiting(workers.alive(session), "auto") or ""
+
+    runner.capacity()
+    monkeypatch.setenv("DIES_AT_START", "1")
+    submit(database, FAULTS, WORKS)
+    runner.start()
+    eventually(lambda: "While starting, the trainer was killed" in waiting(), 30)
+    monkeypatch.delenv("DIES_AT_START")
+    eventually(lambda: tasks(database)[1].state == "succeeded" and not waiting(), 30)
 
 
 def test_storage_that_hangs_holds_up_no_work(database, runner, monkeypatch):

@@ -14,6 +14,9 @@ _SINGLY = {"import": import_dataset, "selection": select_items, "prediction": pr
 
 def handle(desks: Sequence[Desk]) -> Iterator[tuple[int, Done | Exception]]:
     """Each desk's index with how its work ended. An exception that is raised ends all that are left."""
+    for desk in desks:
+        # A database that was restored from a backup counts its attempts again, and the first writer of a file wins.
+        desk.output.delete()
     if (kind := desks[0].order.kind) == "run":
         yield from train(desks)
     else:
