@@ -45,6 +45,17 @@ def refusal(request: Request, cause: str) -> Response:
     return problem(401, detail, headers={"WWW-Authenticate": "Bearer"})
 
 
+async def identify(request: Request, credentials: Credentials) -> tuple[str | None, str]:
+    """The caller's name, and what to say if there is none."""
+    if authorization := request.headers.get("authorization"):
+        scheme, _, token = authorization.partition(" ")
+        owner = await credentials.token_holder(token.strip()) if scheme.lower() == "bearer" else None
+        return owner, "The token is wrong, or was revoked."
+    if (ticket := request.cookies.get(cookie_name(request))) and from_own_page(request):
+        return await credentials.ticket_holder(ticket), "The sign-in has expired."
+    return None, "The token is missing."
+
+
 class Gate:
     def __init__(self, app: ASGIApp, credentials: Credentials) -> None:
         self._app, self._credentials = app, credentials
@@ -62,14 +73,7 @@ class Gate:
     async def _admit(self, request: Request) -> Response | None:
         """Name the caller in the request's state, or give the refusal."""
         try:
-            if authorization := request.headers.get("authorization"):
-                scheme, _, token = authorization.partition(" ")
-                owner = await self._credentials.token_holder(token.strip()) if scheme.lower() == "bearer" else None
-                cause = "The token is wrong, or was revoked."
-            elif (ticket := request.cookies.get(cookie_name(request))) and from_own_page(request):
-                owner, cause = await self._credentials.ticket_holder(ticket), "The sign-in has expired."
-            else:
-                owner, cause = None, "The token is missing."
+            owner, cause = await identify(request, self._credentials)
         except Unreachable as error:
             return outage(request, error)
         request.state.owner = owner

@@ -10,6 +10,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from core.errors import BadSpec, Failure
 from core.specs.faults import faults
@@ -91,7 +92,14 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     async def http_error(request: Request, error: HTTPException) -> Response:
+        # FastAPI blames the client for whatever goes wrong while it reads a body, even a full temporary directory.
+        if isinstance(error.__cause__, OSError):
+            return outage(request, error.__cause__)
         return problem(error.status_code, _DETAILS.get(error.status_code, error.detail), headers=error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(request: Request, error: ClientDisconnect) -> Response:
+        return problem(400, _DETAILS[400])
 
     for cause in (*Unreachable, OSError):
         app.add_exception_handler(cause, outage)

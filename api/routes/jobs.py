@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from time import monotonic
 from typing import Annotated, get_args
 
 import structlog
-from fastapi import APIRouter, Body, Depends, Header, Response
+from fastapi import APIRouter, Body, Depends, Header, Request, Response
 from fastapi.sse import EventSourceResponse
 from pydantic import RootModel
 from sqlalchemy import func, select
@@ -16,6 +17,7 @@ from sqlalchemy.orm import Session
 
 from api import examples
 from api.dependencies import Owner, Service, Wake
+from api.gate import identify
 from api.paging import Page, Paging
 from api.polling import Error, Resource, Wait
 from core.specs.base import Record, Spec
@@ -23,11 +25,14 @@ from core.specs.experiment import Seeds
 from core.specs.methods import AnySpec
 from core.specs.plan import Json
 from store import jobs, queue, workers
+from store.database import Unreachable
 from store.lookup import NotFound, find
 from store.tables import Job, State, Task
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 log = structlog.get_logger()
+
+_RECHECK_SECONDS = 5
 
 
 class JobSpec(RootModel[AnySpec]):
@@ -174,11 +179,22 @@ async def _existing(id: str, service: Service) -> JobView:
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
-async def follow_job(job: Annotated[JobView, Depends(_existing)], service: Service) -> AsyncIterator[JobView]:
-    """Server-sent events: the job each time it changes. The stream ends on a final state, or on deletion."""
-    last = None
+async def follow_job(
+    job: Annotated[JobView, Depends(_existing)], request: Request, service: Service
+) -> AsyncIterator[JobView]:
+    """Server-sent events: the job each time it changes.
+
+    The stream ends on a final state, on deletion, or a few seconds after its token is revoked.
+    """
+    last, checked = None, monotonic()
     with suppress(NotFound):
         async for view in service.watcher.watch(partial(show, id=job.id)):
+            if monotonic() - checked > _RECHECK_SECONDS:
+                with suppress(*Unreachable):
+                    caller, _ = await identify(request, service.credentials)
+                    if not caller:
+                        return
+                checked = monotonic()
             if view != last:
                 yield view
             last = view

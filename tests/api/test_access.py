@@ -2,13 +2,16 @@
 
 import re
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from fastapi.routing import iter_route_contexts
 from sqlalchemy import select
 
+from api.routes import jobs
 from store import queue, tokens
 from store.tables import Token
+from tests.servers import eventually
 
 OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json", "/signin", "/static", "/static-offline-docs"}
 ANONYMOUS = {"Authorization": ""}
@@ -51,6 +54,21 @@ def test_a_token_made_at_the_command_line_works_until_it_is_revoked(service):
     assert fewlabel("token", "list").stdout.startswith("dana\t")
     assert fewlabel("token", "revoke", "dana").returncode == 0
     assert service.get("/v1/jobs", headers=bearer).status_code == 401
+
+
+def test_an_event_stream_ends_when_its_token_is_revoked(client, monkeypatch):
+    ann, job = colleague(client, "ann"), client.post("/v1/jobs", json={"dataset": "digits"}).json()["id"]
+    checks, identify = [], jobs.identify
+    monkeypatch.setattr(jobs, "_RECHECK_SECONDS", 0)
+    monkeypatch.setattr(jobs, "identify", lambda *arguments: checks.append(1) or identify(*arguments))
+    with ThreadPoolExecutor() as thread:
+        stream = thread.submit(client.get, f"/v1/jobs/{job}/events", headers=ann)
+        try:
+            eventually(lambda: len(checks) > 1, 30)
+            do(client, tokens.revoke, "ann")
+            assert '"state":"queued"' in stream.result(30).text
+        finally:
+            do(client, queue.cancel, job)
 
 
 def test_only_a_hash_is_stored_and_names_are_checked(client):

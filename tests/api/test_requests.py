@@ -1,7 +1,9 @@
 """What the API answers before any work is done."""
 
+import errno
 import json
 import re
+import tempfile
 from pathlib import Path
 
 from hypothesis import HealthCheck, given, settings
@@ -144,6 +146,14 @@ def test_readiness_fails_when_storage_is_gone(client):
     storage.root.touch()
     assert "Storage" in problem(client.get("/readyz"), 503)
     assert client.get("/healthz").status_code == 200
+
+
+def test_an_upload_that_fills_the_temporary_directory_is_not_blamed_on_the_client(client, monkeypatch):
+    def full(**_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", full)
+    assert "No space left" in problem(client.post("/v1/datasets", files={"file": ("a.csv", bytes(2**21))}), 503)
 
 
 def test_the_example_files_resolve(client):

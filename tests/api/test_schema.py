@@ -46,5 +46,4 @@ def fuzz(directory, database_url, examples, seed):
 
 def test_no_request_meets_a_server_error_or_a_response_that_breaks_its_schema(tmp_path, postgres):
     result = fuzz(tmp_path, postgres.new_database(), examples=10, seed=1)
-    print(result.stdout)
     assert result.returncode == 0, result.stdout + result.stderr
