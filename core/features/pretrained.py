@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from core.data.inputs import Canvas
@@ -35,9 +36,15 @@ class Pretrained:
 
         size: dict[str, Any] = {"img_size": self.side} if self.transformer else {}
         weights = {"file": self._weights()}
-        return timm.create_model(
-            self.name, pretrained=True, pretrained_cfg_overlay=weights, num_classes=0, **size
-        ).eval()
+        try:
+            return timm.create_model(
+                self.name, pretrained=True, pretrained_cfg_overlay=weights, num_classes=0, **size
+            ).eval()
+        except SafetensorError as error:
+            raise Unavailable(
+                f"The pretrained weights in {weights['file']} are cut short or damaged. Delete the folder "
+                f"models--timm--{self.name} that holds them, so that they download again, or copy it in anew."
+            ) from error
 
     def load(self, device: torch.device) -> Callable[[Tensor], Tensor]:
         """The function from uint8 [at most `batch`, side, side, 3] on `device` to float32 [N, D]."""

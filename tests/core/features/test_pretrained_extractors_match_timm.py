@@ -8,7 +8,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from core.errors import Unavailable
-from core.features.pretrained import DENSENET121, DINOV2, RESNET18
+from core.features.pretrained import DENSENET121, DINOV2, RESNET18, Pretrained
 
 
 @pytest.mark.parametrize(("model", "width"), [(RESNET18, 512), (DENSENET121, 1024), (DINOV2, 384)])
@@ -36,3 +36,10 @@ def test_a_host_with_no_network_is_told_which_weights_to_provide_and_where(monke
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(Unavailable, match=f"timm/resnet18.a1_in1k are not in {tmp_path}"):
         RESNET18.load(torch.device("cpu"))
+
+
+def test_damaged_weights_are_named(monkeypatch, tmp_path):
+    (file := tmp_path / "model.safetensors").write_bytes(b"cut short")
+    monkeypatch.setattr(Pretrained, "_weights", lambda _: str(file))
+    with pytest.raises(Unavailable, match=f"{file} are cut short"):
+        RESNET18.network()
