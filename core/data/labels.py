@@ -37,6 +37,12 @@ def class_names(counts: Mapping[str, int], existing: Sequence[str] = ()) -> dict
     return {name: spelling[class_key(storable(name))] for name in counts}
 
 
+def _undecimal(name: str, known: set[str]) -> str:
+    """The `known` class 1 for 1.0, which is how pandas writes whole numbers in a column with blanks."""
+    whole = re.fullmatch(r"(-?[0-9]+)\.0", name)
+    return whole[1] if whole and whole[1] in known and name not in known else name
+
+
 @dataclass(frozen=True)
 class Labels:
     classes: tuple[str, ...]
@@ -66,7 +72,8 @@ class Labels:
         A row that gains a label is `chosen` if `picked` [rows] says so; a corrected one keeps its flag.
         """
         renamed = self._renamed(rename)
-        posted = {row: name for row, name in changes.items() if name and name.strip()}
+        known = set(renamed)
+        posted = {row: _undecimal(name.strip(), known) for row, name in changes.items() if name and name.strip()}
         spelling = class_names(Counter(posted.values()), renamed)
         code = {name: len(renamed) + offset for offset, name in enumerate(spelling)}
         y = self.y.copy()

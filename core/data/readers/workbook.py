@@ -1,6 +1,7 @@
 """Excel workbooks."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -12,6 +13,7 @@ from core.data.limits import MAX_CELLS, MAX_WORKBOOK_BYTES
 from core.data.quoting import quoted
 from core.data.readers.damage import ZIP_DAMAGE, damage_refused
 from core.data.readers.grid import sheet_of
+from core.data.readers.numbers import uses_decimal_comma
 from core.data.readers.rows import Rows
 from core.data.readers.sheet import Sheet, check_size
 from core.data.readers.zips import open_zip
@@ -31,11 +33,11 @@ def read_workbook(
         file.seek(0)
         book = fastexcel.read_excel(file.read())
         name = _choose(book, options.sheet)
-        text = _cells(book, name)
+        text, decimal_comma = _with_one_decimal_mark(_cells(book, name), book, name, monitor)
     if others := [other for other in book.sheet_names if other != name]:
         monitor.note(f"Read the sheet {quoted(name)}. The option sheet chooses another: {some(others)}.")
     rows = Rows(np.arange(1, text.height + 1), np.full(text.height, text.width), text)
-    return sheet_of([rows], options, monitor, scratch, expect_header)
+    return replace(sheet_of([rows], options, monitor, scratch, expect_header), decimal_comma=decimal_comma)
 
 
 def _check_extents(file: IO[bytes]) -> None:
@@ -84,3 +86,20 @@ def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
         return number.cast(pl.String).zip_with(rounded, text).fill_null("").str.replace_all("\0", "\ufffd")
 
     return pl.DataFrame({str(position): cells for position, cells in enumerate(map(unrounded, shown, exact))})
+
+
+def _with_one_decimal_mark(
+    text: pl.DataFrame, book: fastexcel.ExcelReader, name: str, monitor: Monitor
+) -> tuple[pl.DataFrame, bool]:
+    """Whether the numbers that were typed as text have a decimal comma. If so, the true numbers get one too."""
+    if not any(cells.str.contains("[0-9],[0-9]").any() for cells in text):
+        return text, False
+    # Asked for booleans, the library leaves text null and converts numbers.
+    flags = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
+    columns = [(cells, flag.is_not_null()) for cells, flag in zip(text, flags, strict=True)]
+    typed = pl.DataFrame([cells.set(is_number, "") for cells, is_number in columns])
+    sheet = Sheet(typed.columns, np.arange(typed.height), lambda positions, rows: list(typed[:rows, positions]))
+    if not uses_decimal_comma(sheet, False, monitor):
+        return text, False
+    marked = [cells.str.replace(".", ",", literal=True).zip_with(is_number, cells) for cells, is_number in columns]
+    return pl.DataFrame(marked), True

@@ -35,6 +35,12 @@ def test_renames_apply_first_and_changes_merge(changes, rename, expected):
     assert set(updated.classes) == set(expected) - {None}
 
 
+def test_a_whole_number_with_a_point_joins_its_class_unless_it_is_a_class_itself():
+    labels = Labels.of(["1", "2", "2.0"], np.array([0, 1, 2, -1, -1]))
+    updated = labels.updated({2: "2.0", 3: "1.0", 4: "3.0"}, {}, NONE_PICKED)
+    assert updated.names(np.arange(5)) == ["1", "2", "2.0", "1", "3.0"]
+
+
 def test_only_a_new_label_on_a_picked_row_becomes_chosen():
     picked = np.array([False, True, True, True, False])
     updated = LABELS.updated({0: "dog", 1: "cat", 3: "cat", 4: "cat"}, {}, picked)

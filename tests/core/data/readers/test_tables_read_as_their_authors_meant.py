@@ -170,6 +170,18 @@ def test_a_workbook_keeps_small_numbers_and_typed_codes(upload):
     assert dataset.labels.names(EVERY) == ["007", "1"]
 
 
+@pytest.mark.parametrize(
+    ("typed", "values"),
+    [
+        (["1.234,5", "2.668", "2,668"], [1234.5, 2668, 2.668]),
+        (["1,234.5", "2.668", "2,668"], [1234.5, 2.668, 2668]),
+    ],
+)
+def test_text_in_a_workbook_follows_its_decimal_mark_and_true_numbers_do_not(upload, typed, values):
+    dataset, _ = upload(workbook(Sheet=[["a", "b", "c", "d", "e"], [*typed, 2.668, 1.25e-12]]))
+    assert dataset.inputs.values.tolist() == [[*values, 2.668, 1.25e-12]]
+
+
 def test_labels_can_be_filled_in_in_a_workbook():
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
