@@ -14,8 +14,8 @@ _BLOCK_VALUES = 2**20
 # Past this width the covariance matrix costs more than power iteration on a sample of the rows.
 _WIDEST_EXACT = 1024
 _SAMPLE_ROWS = 5000
-# A direction with less than this share of the first one's variance is float32 rounding.
-_NOISE = 1e-6
+ROUNDING = 1e-6
+"""A direction with less than this share of the first one's variance is float32 rounding."""
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,18 @@ class Projection:
         total = np.sum([block.sum(0, dtype=np.float64) for block in _blocks(x)], axis=0)
         mean = (total / len(x)).astype(np.float32)
         variances, axes = _exact(x, mean) if len(mean) <= _WIDEST_EXACT else _sampled(x, mean, dimensions)
-        axes = axes[variances > _NOISE * variances[0]][:dimensions]
+        axes = axes[variances > ROUNDING * variances[0]][:dimensions]
         if not len(axes):
             return cls(mean, np.zeros_like(mean)[None])
         signs = np.sign(np.take_along_axis(axes, np.abs(axes).argmax(1)[:, None], 1))
         return cls(mean, np.ascontiguousarray(axes * signs, np.float32))
+
+    @classmethod
+    def of(cls, weights: dict[str, Array]) -> Self:
+        return cls(weights["mean"], weights["components"])
+
+    def weights(self) -> dict[str, Array]:
+        return {"mean": self.mean, "components": self.components}
 
     def __call__(self, x: Array) -> Floats:
         """float32 [N, d]. Products are summed in float64, so that the batch does not show in the rounding."""

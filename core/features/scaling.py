@@ -31,6 +31,13 @@ class Scaler:
         scale = np.where(variance > 1e-12, np.maximum(np.sqrt(variance), floor), 1)
         return cls(mean.astype(np.float32), scale.astype(np.float32))
 
+    @classmethod
+    def of(cls, weights: dict[str, Array]) -> Self:
+        return cls(weights["mean"], weights["scale"])
+
+    def weights(self) -> dict[str, Array]:
+        return {"mean": self.mean, "scale": self.scale}
+
     def __call__(self, x: Array) -> Floats:
         centred = flat(x) - self.mean
         centred /= self.scale

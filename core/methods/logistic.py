@@ -50,7 +50,7 @@ def regress(problem: Problem, rows: Ints, scaler: Scaler) -> Weights:
     options = {"maxiter": iterations, "gtol": 1e-4 * len(x) * bias_scale, "ftol": 1e-7}
     fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
     weight, bias = unpacked(fitted.x)
-    return {"mean": scaler.mean, "scale": scaler.scale, "weight": weight, "bias": bias}
+    return scaler.weights() | {"weight": weight, "bias": bias}
 
 
 def _whitening(x: Floats) -> tuple[Callable[[Floats], Floats], int]:
@@ -63,5 +63,5 @@ def _whitening(x: Floats) -> tuple[Callable[[Floats], Floats], int]:
 
 
 def predict_logistic(weights: Weights, x: Array) -> Floats:
-    scaler = Scaler(weights["mean"], weights["scale"])
+    scaler = Scaler.of(weights)
     return softmax(in_blocks(lambda block: scaler(block) @ weights["weight"].T, x) + weights["bias"], axis=1)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-import numpy as np
 import torch
 from scipy.special import softmax
 from torch import Tensor, nn
@@ -12,6 +11,7 @@ from core.arrays import Array, Floats
 from core.context import Context
 from core.features.scaling import Scaler
 from core.methods import Problem, Weights
+from core.methods.blocks import in_blocks
 from core.seeds import stream
 from core.specs.methods.neural import NeuralSpec
 from core.training.augment import Augmentation, dropout
@@ -60,7 +60,7 @@ def cross_entropy(log_q: Tensor, y: Tensor) -> Tensor:
 
 def weights_of(model: nn.Module, run: int, pool: Pool) -> Weights:
     """One run of a model that has a `classifier`, in the form that `predict_mlp` takes."""
-    return unpack(model, run) | {"mean": pool.scaler.mean, "scale": pool.scaler.scale}
+    return unpack(model, run) | pool.scaler.weights()
 
 
 class _Supervised:
@@ -90,7 +90,7 @@ def predict_mlp(weights: Weights, spec: NeuralSpec, x: Array) -> Floats:
         return inputs @ weights[f"classifier.{name}.weight"] + weights[f"classifier.{name}.bias"]
 
     def logits(block: Array) -> Floats:
-        inputs: Floats = Scaler(weights["mean"], weights["scale"])(block).astype(float)
+        inputs: Floats = Scaler.of(weights)(block).astype(float)
         return layer("output", layer("hidden", _equalized(inputs, spec.equalize)).clip(0))
 
-    return softmax(np.vstack([logits(block) for block in np.split(x, range(_BLOCK, len(x), _BLOCK))]), axis=1)
+    return softmax(in_blocks(logits, x, _BLOCK), axis=1)

@@ -69,7 +69,7 @@ def initialise(network: nn.Module, rng: np.random.Generator) -> None:
 def saved(network: nn.Module, pool: Pool) -> Weights:
     """The network's state, with the scaling of the rows that it learnt from."""
     weights = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
-    return weights | {"mean": pool.scaler.mean, "scale": pool.scaler.scale}
+    return weights | pool.scaler.weights()
 
 
 def classes_of(weights: Weights, head: str) -> int:
@@ -83,7 +83,7 @@ def outputs(
 ) -> Floats:
     """Load `saved` weights into `network`, and apply its method `part` to the flattened rows of `x`."""
     network.to(device).eval().load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
-    scaler = Scaler(weights["mean"], weights["scale"])
+    scaler = Scaler.of(weights)
     # In full float32, so that a GPU's scores are those of a downloaded model on a CPU.
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         return in_blocks(

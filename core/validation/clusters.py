@@ -1,19 +1,16 @@
 """Feature clusters within each class (Lim, Park and Lee, 2021), and how well a set of rows covers them."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
 from core.arrays import Array, Floats, Ints
 from core.context import Context
 from core.data.labels import Labels
 from core.features.encoder import Source, features_of
+from core.features.kmeans import fit_kmeans
 from core.features.projection import Projection
 from core.seeds import stream
 from core.specs.exhibits import Elbow
@@ -23,7 +20,6 @@ from core.validation.elbows import elbow, explained_variance, squared_distances
 _ROWS_TO_FIT = 20_000
 # Enough for the shape of an elbow curve.
 _CURVE_ROWS, _CURVE_CLASSES, _CURVE_ROWS_PER_CLASS = 2000, 20, 1000
-_THREADS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -174,7 +170,4 @@ def _sample(rows: Array, most: int) -> Array:
 def _kmeans(points: Floats, count: int) -> Ints:
     if count < 2:
         return np.zeros(len(points), int)
-    # With several threads, scikit-learn adds partial sums in whatever order they finish.
-    with _THREADS.limit(limits=1), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # Fewer distinct points than clusters.
-        return KMeans(count, n_init=3, random_state=0).fit(_sample(points, _ROWS_TO_FIT)).predict(points)
+    return fit_kmeans(_sample(points, _ROWS_TO_FIT), count, 3, 0).predict(points)

@@ -7,12 +7,11 @@ from scipy.cluster.vq import kmeans2, vq
 from sklearn.cluster import kmeans_plusplus
 
 from core.arrays import Array, Floats
+from core.features.projection import ROUNDING
 from core.features.scaling import flat
 
 # A curve that sags by less than this share of its first value counts as straight.
 _LEAST_BEND = 0.05
-# A direction with less than this share of the first one's variance is float32 rounding.
-_NOISE = 1e-6
 # Fixed, so that the first k seeds are the same however many are drawn.
 _TRIALS_PER_SEED = 4
 
@@ -28,7 +27,7 @@ def explained_variance(x: Array) -> Floats:
     centred = flat(x) - flat(x).mean(0, dtype=np.float64)
     wide = min(centred, centred.T, key=len)  # Both products have the same eigenvalues.
     variances = np.linalg.eigvalsh(wide @ wide.T)[::-1]
-    return variances[variances > _NOISE * variances[0]] / variances.sum() if variances[0] > 0 else np.ones(1)
+    return variances[variances > ROUNDING * variances[0]] / variances.sum() if variances[0] > 0 else np.ones(1)
 
 
 def squared_distances(points: Floats, most: int) -> Floats:

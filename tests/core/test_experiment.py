@@ -30,7 +30,7 @@ def test_a_second_run_computes_no_features_and_no_clusters(tmp_path, monkeypatch
     fresh = run(digits(), seed=1, **fields)
     run(digits(), seed=0, cache=Folder(tmp_path), **fields)
     monkeypatch.delattr(encoder, "extract")
-    monkeypatch.delattr(clusters, "KMeans")
+    monkeypatch.delattr(clusters, "fit_kmeans")
     assert run(digits(), seed=1, cache=Folder(tmp_path), **fields).report.evaluation == fresh.report.evaluation
 
 

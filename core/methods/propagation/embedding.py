@@ -37,16 +37,10 @@ class Embedding:
 
     @classmethod
     def of(cls, weights: Weights) -> Self:
-        projection = Projection(weights["mean"], weights["components"])
-        return cls(projection, weights["scale"], bool(weights["directional"].item()))
+        return cls(Projection.of(weights), weights["scale"], bool(weights["directional"].item()))
 
     def weights(self) -> Weights:
-        return {
-            "mean": self.projection.mean,
-            "components": self.projection.components,
-            "scale": self.scale,
-            "directional": np.array([self.directional]),
-        }
+        return self.projection.weights() | {"scale": self.scale, "directional": np.array([self.directional])}
 
     def __call__(self, x: Array) -> Floats:
         """float32 [N, d] whole numbers that fit int16."""

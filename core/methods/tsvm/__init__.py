@@ -49,7 +49,7 @@ def predict(weights: Weights, spec: TsvmSpec, x: Array, device: torch.device) ->
 def _basis(space: Weights, spec: TsvmSpec, x: Array) -> Floats:
     if spec.kernel == "rbf":
         return RadialBasis.of(space)(x)
-    return Projection(space["mean"], space["components"])(x)
+    return Projection.of(space)(x)
 
 
 def _nystroem(basis: RadialBasis) -> tuple[Weights, Floats]:
@@ -64,4 +64,4 @@ def _principal(sample: Array, rank: int) -> tuple[Weights, Floats]:
     projection = Projection.fit(sample, rank)
     length = float(np.linalg.norm(projection(sample).std(0))) or 1
     transform = np.eye(len(projection.components), dtype=np.float32) / length
-    return {"mean": projection.mean, "components": projection.components}, transform
+    return projection.weights(), transform
