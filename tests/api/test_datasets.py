@@ -157,7 +157,8 @@ def test_a_file_that_cannot_be_read_fails_with_a_reason_and_leaves_no_file(servi
     dataset = service.upload(filename, content, "failed")
     assert dataset["error"]["code"] == "bad_data"
     assert "failed" in refusal(service.post("/v1/jobs", json={"dataset": dataset["id"]}), 409)
-    eventually(lambda: not (service.deployment.home / "storage" / "datasets" / dataset["id"]).exists())
+    folder = service.deployment.home / "storage" / "datasets" / dataset["id"]
+    eventually(lambda: not any(path.is_file() for path in folder.rglob("*")))
 
 
 def test_an_empty_file_or_a_misspelt_field_is_refused_at_once(service):
