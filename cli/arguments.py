@@ -15,8 +15,14 @@ _ID = re.compile(r"[\w-]+", re.ASCII)
 def an_id(text: str) -> str:
     """An id becomes part of an address, so an empty shell variable or a path must not pass for one."""
     if not _ID.fullmatch(text):
-        raise typer.BadParameter(f"{text!r} is not an id. `fewlabel list` shows them.")
+        if Path(text).is_file():
+            raise typer.BadParameter(f"{text!r} is a file, not an id. `fewlabel upload FILE` prints a dataset's id.")
+        raise typer.BadParameter(f"{text!r} is not an id. `fewlabel list` and `fewlabel list datasets` show them.")
     return text
+
+
+def is_job(id: str) -> bool:
+    return id.startswith("job_")
 
 
 def file_or_id(text: str) -> Path | str:

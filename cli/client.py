@@ -56,6 +56,8 @@ class Client:
 
         try:
             response = self._http.request(method, path, **options)
+        except httpx2.UnsupportedProtocol:
+            raise Failure(f"FEWLABEL_URL: {self.url!r} must start with http:// or https://.") from None
         except httpx2.TransportError as error:
             raise Away(f"No answer from {self.url}. Start `fewlabel serve`, or set FEWLABEL_URL. ({error})") from None
         content_type, failure = response.headers.get("content-type", ""), _FAILURES.get(response.status_code, Failure)

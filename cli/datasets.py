@@ -51,8 +51,9 @@ def upload(
 def dataset_for(client: Client, data: Path | str, **reading: object) -> Json:
     """Upload a file and say how it was read, or look up an id."""
     if isinstance(data, str):
-        for option in given(reading):
-            raise typer.BadParameter(f"--{option.replace('_', '-')} applies to a file, and there is no file {data!r}.")
+        if options := given(reading):
+            option = next(iter(options)).replace("_", "-")
+            raise typer.BadParameter(f"--{option} applies to a file, and there is no file {data!r}.")
         return succeeded(client.follow(f"/v1/datasets/{data}", "Importing"))
     dataset = client.upload(data, reading)
     display.dataset(dataset)

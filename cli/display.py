@@ -119,7 +119,7 @@ def prediction(found: Json) -> None:
 _LISTINGS: dict[str, Columns] = {
     "jobs": {
         "id": lambda job: job["id"],
-        "name": lambda job: job["name"] or f"{job['spec']['method']} on {job['spec']['dataset']}",
+        "name": lambda job: job["name"],
         "owner": lambda job: job["owner"],
         "state": lambda job: f"running, {job['progress']:.0%}" if job["state"] == "running" else job["state"],
         "submitted": lambda job: _local_time(job["created_at"]),

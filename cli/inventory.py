@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 import typer
 
 from cli import display
-from cli.arguments import AsJson, an_id
-from cli.client import Client
-from cli.results import is_job
+from cli.arguments import AsJson, an_id, is_job
+from cli.client import Client, Json
 from cli.terminal import answer, document
 
 
@@ -17,11 +16,23 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """List the newest jobs, or the datasets, or the live workers."""
-    items = list(Client.from_settings().items(f"/v1/{kind}", limit or None))
+    client = Client.from_settings()
+    items = list(client.items(f"/v1/{kind}", limit or None))
     if as_json:
         document(items)
     else:
-        display.listing(kind, items)
+        display.listing(kind, _named(client, items) if kind == "jobs" else items)
+
+
+def _named(client: Client, jobs: list[Json]) -> list[Json]:
+    """A job without a name gets one like "dann on old.zip to new.zip"."""
+    names = {dataset["id"]: dataset["name"] for dataset in client.items("/v1/datasets")}
+
+    def subject(spec: Json) -> str:
+        datasets = (names.get(id, id) for id in (spec["dataset"], spec.get("target")) if id)
+        return f"{'Grid' if spec['grid'] else spec['method']} on {' to '.join(datasets)}"
+
+    return [job | {"name": job["name"] or subject(job["spec"])} for job in jobs]
 
 
 def delete(

@@ -1,12 +1,13 @@
 """The `fewlabel` command. Heavy libraries are imported where they are used, so that `--help` is quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
 from cli import datasets, demo, inventory, jobs, predict, results, serving
 from cli.client import Away, Denied
-from cli.terminal import remark
+from cli.terminal import answer, remark
 from core.errors import Failure
 
 # Typer itself exits with 2 on a wrong command line, with 130 on Ctrl-C, and quietly with 1 on a closed pipe.
@@ -17,6 +18,7 @@ app = typer.Typer(
     epilog="The commands find the server at FEWLABEL_URL, and the token in FEWLABEL_TOKEN or the state directory.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
 for panel, commands in {
@@ -28,6 +30,21 @@ for panel, commands in {
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 app.add_typer(serving.token, name="token", rich_help_panel="The service")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        answer(f"fewlabel {version('fewlabel')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """The options that come before a command."""
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import typer
 
 from cli import display
-from cli.arguments import AsJson, Cell, Job, an_id, writable
+from cli.arguments import AsJson, Cell, Job, an_id, is_job, writable
 from cli.client import Client, Json, given
 from cli.terminal import answer, document, remark
 from core.errors import Failure
@@ -117,13 +117,11 @@ def report(job: Job, as_json: AsJson = False) -> None:
         answer(address)
 
 
-def is_job(id: str) -> bool:
-    return id.startswith("job_")
-
-
 def model_run(client: Client, id: str, cell: int | None = None) -> str:
     """The run that holds a job's model. A run's id stands for itself."""
-    if run := _cell(client, id, cell)["model"] if is_job(id) else id:
+    if not is_job(id):
+        return id
+    if run := _cell(client, id, cell)["model"]:
         return run
     raise Failure(f"{id} has no model. `fewlabel watch {id}` waits for it, or says why.")
 

@@ -111,9 +111,20 @@ def test_a_detached_job_can_be_cancelled_retried_and_deleted(command_line, idle)
     assert "6 cancelled" in fewlabel("cancel", job).out
     assert "was cancelled" in fewlabel("watch", job, code=1).err
     assert fewlabel("retry", job, "--json").json["state"] == "queued"
-    assert re.search(f"{job} +propagation on iris +admin +queued", fewlabel("list").out)
+    assert re.search(f"{job} +propagation on Iris +admin +queued", fewlabel("list").out)
     fewlabel("delete", job)
     assert job not in fewlabel("list").out
+
+
+def test_a_grid_over_methods_is_not_listed_as_the_default_method(command_line, idle):
+    fewlabel = command_line(idle.deployment)
+    job = fewlabel("run", "-s", "dataset=wine", "-s", 'grid.method=["tsvm", "sssvad"]', "--detach").out.strip()
+    assert re.search(f"{job} +Grid on Wine ", fewlabel("list").out)
+
+
+def test_the_version_and_short_help_need_no_command(fewlabel):
+    assert re.fullmatch(r"fewlabel \d+\.\d+\.\d+\n", fewlabel("--version").out)
+    assert "--budget" in fewlabel("select", "-h").out
 
 
 def test_the_demo_trains_m2_and_shows_the_weakest_clusters(tmp_path):

@@ -68,6 +68,13 @@ def test_a_wrong_command_line_exits_with_2(fewlabel, arguments):
     fewlabel(*arguments, code=2)
 
 
+def test_a_data_file_in_the_wrong_place_leads_to_the_command_that_takes_it(fewlabel):
+    Path("a.csv").write_text("x,label\n")
+    assert "fewlabel train" in fewlabel("run", "a.csv", code=1).err
+    assert "is a file" in fewlabel("run", "--set", "dataset=a.csv", code=2).err
+    assert "is a file" in fewlabel("select", "a.csv", "--budget", 5, code=2).err
+
+
 def test_a_server_that_is_down_exits_with_3(command_line, tmp_path):
     fewlabel = command_line(Deployment(tmp_path, url=f"http://127.0.0.1:{free_port()}"))
     assert "Start `fewlabel serve`" in fewlabel("watch", "job_1", code=3).err
@@ -80,7 +87,7 @@ def test_a_wrong_token_exits_with_4_even_in_the_middle_of_an_upload(fewlabel, mo
 
 
 def test_a_wrong_setting_is_named(command_line, service, tmp_path):
-    for url in ("http://127.0.0.1:port", f"{service.base_url}/docs?"):
+    for url in ("http://127.0.0.1:port", str(service.base_url).removeprefix("http://"), f"{service.base_url}/docs?"):
         assert "FEWLABEL_URL" in command_line(Deployment(tmp_path, url=url))("list", code=1).err
     assert Deployment(tmp_path).command("worker", "--device", "tpu").stderr.startswith("Error: There is no device")
     done = command_line(Deployment(tmp_path, lease_seconds="soon"))("list", code=1)
