@@ -133,6 +133,13 @@ def test_a_grid_becomes_a_latex_table_with_mean_and_spread(shell, way):
     assert re.findall(r"^(\w+)(?: & .*\d.*\\pm.*){2}", table, re.MULTILINE) == ["kl", "hellinger"]
 
 
+def test_a_refused_request_shows_the_reader_why(shell):
+    functions = "".join(blocks((ROOT / "docs/workflows.md").read_text()))
+    printed = shell(functions + """JOB=$(start /jobs --json '{"dataset": "irs"}') || echo "Refused: [$JOB]" """)
+    assert "there is no dataset 'irs'" in printed
+    assert "Refused: []" in printed
+
+
 def test_the_readmes_job_succeeds_and_its_command_predicts(shell, service):
     """`make` aside, which installs, and has the demo and the server that other tests start."""
     submit, train = (block for block in blocks((ROOT / "README.md").read_text()) if not block.startswith("make"))
