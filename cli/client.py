@@ -120,11 +120,15 @@ class Client:
                     reported = delay
 
     def _delay(self, resource: Json) -> str | None:
-        """Why no worker takes this work. Only a job says so itself."""
-        if "waiting" in resource:
-            return resource["waiting"]
-        unattended = resource["state"] == "queued" and not self.get("/v1/workers")["items"]
-        return "No worker is running." if unattended else None
+        """Why no worker takes this work. A job says so itself when none is able to."""
+        if resource.get("waiting") or resource["state"] != "queued":
+            return resource.get("waiting")
+        workers = list(self.items("/v1/workers"))
+        if not workers:
+            return "No worker is running."
+        if all(worker["task"] for worker in workers):
+            return "Every worker is busy. `fewlabel list workers` shows with what."
+        return None
 
 
 def given(fields: Mapping[str, object]) -> Json:

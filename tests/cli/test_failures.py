@@ -123,6 +123,24 @@ def test_watching_outlasts_an_outage_but_not_for_ever(monkeypatch):
         follow(job("running"), httpx2.Response(503))
 
 
+@pytest.mark.parametrize(
+    ("tasks", "reason"), [([], "No worker is running"), (["run_1"], "Every worker is busy"), (["run_1", None], None)]
+)
+def test_queued_work_says_whether_it_lacks_a_worker_or_a_free_one(monkeypatch, capsys, tasks, reason):
+    states = iter(["queued", "queued", "succeeded"])
+
+    def serve(request):
+        if request.url.path == "/v1/workers":
+            return httpx2.Response(200, json={"items": [{"task": task} for task in tasks], "next": None})
+        return httpx2.Response(200, json={"state": next(states), "progress": 0})
+
+    monkeypatch.setattr(httpx2, "Client", partial(HttpClient, transport=httpx2.MockTransport(serve)))
+    monkeypatch.setattr("cli.client._QUIET_SECONDS", -1)
+    Client("http://127.0.0.1", None).follow("/v1/selections/sel_1", "Choosing")
+    said = capsys.readouterr().err
+    assert reason in said if reason else not said
+
+
 @pytest.mark.parametrize("options", [[], ["--json"]])
 def test_a_closed_pipe_ends_the_command_quietly(service, options):
     reader, writer = os.pipe()
