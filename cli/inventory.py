@@ -29,7 +29,7 @@ def _named(client: Client, jobs: list[Json]) -> list[Json]:
     names = {dataset["id"]: dataset["name"] for dataset in client.items("/v1/datasets")}
 
     def subject(spec: Json) -> str:
-        datasets = (names.get(spec[field], spec[field]) for field in ("dataset", "target") if spec.get(field))
+        datasets = (names.get(spec[field]) or spec[field] for field in ("dataset", "target") if spec.get(field))
         return f"{'Grid' if spec['grid'] else spec['method']} on {' to '.join(datasets)}"
 
     return [job | {"name": job["name"] or subject(job["spec"])} for job in jobs]
