@@ -14,7 +14,7 @@ from api.polling import Resource
 from store import queue
 from store.database import Database, Unreachable
 from store.lookup import NotFound
-from store.tables import OPEN
+from store.tables import OPEN, age
 
 View = TypeVar("View", bound=Resource)
 
@@ -54,8 +54,8 @@ class Watcher:
         topic.waiting += 1
         try:
             while view.state in OPEN and (waited := (asked_at := monotonic()) - started) < seconds:
-                # Short work is noticed at once, and long work twice a second.
-                await anyio.sleep(min(max(0.02, waited / 10), 0.5, seconds - waited))
+                # Short work is noticed at once, and long work twice a second, however often a client asks anew.
+                await anyio.sleep(min(max(0.02, age(view.id) / 10), 0.5, seconds - waited))
                 async with self._lock:
                     if self._refreshed_at < asked_at:
                         self._refreshed_at = monotonic()

@@ -2,6 +2,7 @@
 
 import secrets
 import shutil
+import unicodedata
 from collections import ChainMap, defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any, BinaryIO
@@ -149,6 +150,8 @@ def relabel(
     pinned = pin(session, id)
     dataset = pinned.open(storage)
     rows = {item: index for index, item in enumerate(dataset.ids.texts())} if labels else {}
+    # macOS lists file names with their accents apart, and a zip's ids have them joined.
+    labels = {item if item in rows else unicodedata.normalize("NFC", item): label for item, label in labels.items()}
     if unknown := [item[:200] for item in labels if item not in rows]:
         raise BadData(
             f"The dataset has no item {some(unknown)}, so no label was changed. "

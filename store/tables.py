@@ -28,6 +28,11 @@ def new_id(prefix: str) -> str:
     return f"{prefix}_{time.time_ns() // 1000:013x}{secrets.token_hex(3)}"
 
 
+def age(id: str) -> float:
+    """The seconds since `new_id` made this id, or the job's id that a run's starts with."""
+    return time.time() - int(id.partition("_")[2][:13], 16) / 1e6
+
+
 class Base(DeclarativeBase):
     metadata = MetaData(
         naming_convention={

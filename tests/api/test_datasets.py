@@ -100,6 +100,12 @@ def test_labels_are_versioned_and_a_job_keeps_the_version_it_started_with(servic
     assert {each["class"] for each in service.read(f"/v1/runs/{later}")["metrics"]["per_class"]} == set(WINES)
 
 
+def test_an_id_takes_its_label_whichever_way_its_accents_are_encoded(service):
+    id = service.upload("cafes.csv", "id,size,label\ncaf\u00e9,1,\nbar,2,a\npub,3,b\n".encode())["id"]
+    changed = service.ok("POST", f"/v1/datasets/{id}/labels", json={"labels": {"cafe\u0301": "a"}})
+    assert changed["classes"] == {"a": 2, "b": 1}
+
+
 def test_a_model_applies_to_another_upload_by_column_name_as_its_download_does(service, tmp_path):
     sheet, truth = wine_sheet(keep=lambda row: row % 4 == 0)
     run = service.train(dataset=service.upload("wine.csv", sheet)["id"])[1]["model"]
