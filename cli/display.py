@@ -135,7 +135,7 @@ _LISTINGS: dict[str, Columns] = {
         "id": lambda worker: worker["id"],
         "device": lambda worker: worker["device"],
         "started": lambda worker: _local_time(worker["started_at"]),
-        "working on": lambda worker: worker["task"] or "-",
+        "working on": lambda worker: ", ".join(worker["tasks"]) or "-",
     },
 }
 

@@ -73,5 +73,7 @@ def _predict_here(model: Path, file: Path, reading: Json, output: Path) -> Json:
         predictions = apply_model(trained, dataset, Source(dataset.inputs), context)
         output.write_bytes(predictions_csv(dataset, predictions))
         classes = tally_predictions(dataset.labels, predictions, context.monitor)
+    if classes:
+        context.monitor.note("If any of these rows taught the model, this accuracy flatters it. The server can tell.")
     figures = metrics(classes).model_dump(mode="json", by_alias=True) if classes else None
     return {"notes": context.monitor.notes, "metrics": figures, "proxy_a_distance": None}

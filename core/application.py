@@ -1,13 +1,19 @@
 """Applying a trained model to another dataset."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+
 import numpy as np
 
 from core.arrays import Ints
 from core.context import Context
+from core.data.copies import originals, stored_images
 from core.data.dataset import Dataset
 from core.data.inputs import Table
-from core.data.labels import Labels
+from core.data.labels import UNLABELLED, Labels
 from core.data.predictions import ROLES, Predictions
+from core.domain import Domain
 from core.errors import some
 from core.features.columns import out_of_range
 from core.features.encoder import Source
@@ -19,6 +25,7 @@ from core.validation.distance import proxy_a_distance, sample
 from core.validation.tally import tally_classes
 
 _FAR = 1.0
+_DISTINCT_SHARE = 0.99
 
 
 def apply_model(model: Model, dataset: Dataset, source: Source, context: Context) -> Predictions:
@@ -48,6 +55,34 @@ def distance_from_training(
             "run's accuracy may not hold here. Adapt to it: use method 'dann' with this dataset as the target."
         )
     return distance
+
+
+def held_out_labels(model: Model, training: Domain, roles: Ints, new: Domain, context: Context) -> Labels:
+    """The labels of `new`, less those of rows that taught the model. `roles` are what its run made of `training`."""
+    labels, taught = new.dataset.labels, np.flatnonzero(roles == ROLES.index("labelled"))
+    rows = np.flatnonzero(labels.labelled)
+    if len(rows) == 0 or len(taught) == 0:
+        return labels
+
+    def contents(domain: Domain, rows: Ints) -> Iterable[bytes]:
+        if isinstance(inputs := domain.source.inputs, Table):
+            return map(np.ndarray.tobytes, model.encoder.encode(domain.source, rows, context))
+        return stored_images(inputs, rows)
+
+    first = originals(chain(contents(training, taught), contents(new, rows)))
+    seen = first[len(taught) :] < len(taught)
+    # In a table of few distinct rows, a new one can equal an old one by chance.
+    if isinstance(new.source.inputs, Table) and len(set(first[: len(taught)])) < _DISTINCT_SHARE * len(taught):
+        known = set(zip(training.dataset.ids.texts(taught), first[: len(taught)], strict=True))
+        seen = np.array([each in known for each in zip(new.dataset.ids.texts(rows), first[len(taught) :], strict=True)])
+    if seen.any():
+        context.monitor.note(
+            f"{seen.sum():,} of the {len(rows):,} labelled rows taught this model, so no metric counts them. "
+            "The job's own accuracy is from held-out rows."
+        )
+    y = labels.y.copy()
+    y[rows[seen]] = UNLABELLED
+    return replace(labels, y=y)
 
 
 def tally_predictions(labels: Labels, predictions: Predictions, monitor: Monitor) -> list[ClassTally]:

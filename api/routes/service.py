@@ -53,8 +53,6 @@ class WorkerView(Record):
     """Why it takes no work now."""
     tasks: list[str]
     """The ids of the runs, or of the dataset, selection or prediction, in hand."""
-    task: str | None
-    """The first of them."""
 
 
 class Health(Record):
@@ -90,7 +88,6 @@ def list_workers(service: Service, paging: Paging) -> Page[WorkerView]:
                     trains=bool(row.trains),
                     paused=row.paused,
                     tasks=in_hand[row.id],
-                    task=min(in_hand[row.id], default=None),
                     **row.environment,
                 )
                 for row in workers.alive(session)

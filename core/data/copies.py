@@ -1,12 +1,12 @@
 """Exact copies: they belong on one side of a split, and once one has a label the others have nothing to teach."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
 import numpy as np
 
 from core.arrays import Ints, Mask
-from core.data.inputs import Inputs, Photos, Pixels
+from core.data.inputs import Inputs, Photos, Pixels, Table
 
 
 def originals(rows: Iterable[bytes]) -> Ints:
@@ -15,14 +15,17 @@ def originals(rows: Iterable[bytes]) -> Ints:
     return np.array([first.setdefault(sha256(row).digest(), i) for i, row in enumerate(rows)])
 
 
+def stored_images(images: Pixels | Photos, rows: Ints) -> Iterator[bytes]:
+    if isinstance(images, Photos):
+        return (images.files[row] for row in rows.tolist())
+    array = np.asarray(images.array)
+    return (array[row].tobytes() for row in rows.tolist())
+
+
 def original_items(inputs: Inputs) -> Ints:
     """`originals` of images. Equal rows of a table are separate observations, whose labels may differ."""
-    match inputs:
-        case Pixels(array):
-            return originals(image.tobytes() for image in np.asarray(array))
-        case Photos(files):
-            return originals(files[row] for row in range(len(files)))
-    return np.arange(len(inputs))
+    rows = np.arange(len(inputs))
+    return rows if isinstance(inputs, Table) else originals(stored_images(inputs, rows))
 
 
 def novel(rows: Ints, seen: Ints, original: Ints) -> Mask:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from core.errors import BadSpec
+from core.specs.base import ID_PATTERN
 from core.specs.methods import METHODS
 
 # Pydantic also puts the member of a union that it tried into an error's location.
@@ -26,6 +27,8 @@ def faults(errors: Iterable[Mapping[str, Any]]) -> list[BadSpec]:
                 path.append(error["ctx"]["field"])
             case "union_tag_invalid":
                 path, reason = ["method"], f"Input should be one of {error['ctx']['expected_tags']}"
+            case "string_pattern_mismatch" if error["ctx"]["pattern"] == ID_PATTERN:
+                reason = "must be an id from this server or a built-in dataset's name; upload a file to get its id"
             case "json_invalid":
                 path, reason = (
                     [],

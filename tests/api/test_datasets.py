@@ -112,10 +112,11 @@ def test_a_model_applies_to_another_upload_by_column_name_as_its_download_does(s
     mirrored = b"\n".join(b",".join(line.split(b",")[::-1]) for line in wine_sheet()[0].splitlines())
     prediction = service.create("predictions", json={"run": run, "dataset": service.upload("new.csv", mirrored)["id"]})
     rows = service.rows(f"/v1/predictions/{prediction['id']}/rows")
-    assert prediction["metrics"]["accuracy"] == hits(rows, truth) > 0.9
-    assert [row["predicted"] for row in rows] == [
-        row["predicted"] for row in service.rows(f"/v1/runs/{run}/predictions")
-    ]
+    own = service.rows(f"/v1/runs/{run}/predictions")
+    assert [row["predicted"] for row in rows] == [row["predicted"] for row in own]
+    untaught = [row for row in own if row["role"] != "labelled"]
+    assert prediction["metrics"]["accuracy"] == hits(untaught, truth) > 0.9
+    assert "45 of the 178 labelled rows taught this model" in prediction["notes"][0]
 
     (tmp_path / "model.zip").write_bytes(service.read(f"/v1/runs/{run}/model").content)
     (tmp_path / "new.csv").write_bytes(mirrored)

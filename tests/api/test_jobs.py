@@ -91,7 +91,7 @@ def test_events_follow_a_running_job_until_it_is_cancelled_and_the_worker_moves_
                 if seen[-1]["progress"] > 0.1:
                     service.ok("POST", f"/v1/jobs/{job}/cancel")
     assert [event["state"] for event in seen[-2:]] == ["running", "cancelled"]
-    assert eventually(lambda: service.read("/v1/workers")["items"])[0]["task"] is None
+    assert eventually(lambda: service.read("/v1/workers")["items"])[0]["tasks"] == []
     assert service.train(dataset="iris")[1]["cells"][0]["accuracy"]["mean"] > 0.9
 
 

@@ -187,8 +187,8 @@ def _class_names(paths: list[str], folders: list[str | None], listing: Listing, 
         monitor.note(
             "Labels come from the folders' names; images outside a class's folder are unlabelled."
             if any(folders)
-            else "The images are unlabelled. To label them here, put each class in a folder of its own, or add a "
-            "CSV file with the columns file and label."
+            else "The images are unlabelled. Labels can come from a folder for each class, or from a CSV file with "
+            "the columns file and label."
         )
         return folders
     classes = {class_key(name) for name in listing.labels.values() if name}
