@@ -145,10 +145,6 @@ def imbalance(bench: Bench) -> None:
     bench.report("MNIST, 20 to 1", thinned_mnist(bench) | {"seeds": list(range(10))})
 
 
-def m2_imbalance(bench: Bench) -> None:
-    bench.report("MNIST, 20 to 1", example("m2") | thinned_mnist(bench))
-
-
 def methods(bench: Bench) -> None:
     """Within a setting, every method gets the same splits and labels."""
     names = ["supervised", "propagation", "tsvm", "sssvad", "m2", "fixmatch"]
@@ -235,7 +231,7 @@ def dann_paper(bench: Bench) -> None:
 STUDIES: dict[str, Callable[[Bench], None]] = {
     study.__name__: study
     for family in (
-        (m2, m2_paper, m2_grid, m2_grid_fashion, m2_grid_paper, m2_imbalance),
+        (m2, m2_paper, m2_grid, m2_grid_fashion, m2_grid_paper),
         (propagation, photos, tables, imbalance, policies, budgets, methods),
         (dann, dann_ablation, dann_paper),
     )
