@@ -67,11 +67,13 @@ def test_select_never_overwrites_a_sheet_that_may_be_filled_in(fewlabel):
 
 
 def test_a_model_predicts_alike_here_and_on_the_server(fewlabel):
-    Path("wine.csv").write_bytes(wine_sheet()[0])
+    Path("wine.csv").write_bytes(wine_sheet(lambda row: row % 2)[0])
     job = fewlabel("train", "wine.csv", *QUICK, "--json").json["id"]
+    Path("wine.csv").write_bytes(wine_sheet(lambda row: not row % 2)[0])
     here = fewlabel("predict", fewlabel("download", "model", job).out.strip(), "wine.csv", "-o", "a.csv", "--json").json
     there = fewlabel("predict", job, "wine.csv", "-o", "b.csv", "--json").json
     assert (rows("a.csv"), here["metrics"]) == (rows("b.csv"), there["metrics"])
+    assert sum(each["test_size"] for each in here["metrics"]["per_class"]) == 89
     assert here["proxy_a_distance"] is None
     assert there["proxy_a_distance"] < 1
 

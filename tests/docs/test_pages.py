@@ -47,9 +47,9 @@ def test_the_readme_links_every_page_of_the_manual():
 
 
 def test_the_manual_names_every_command_and_no_option_that_is_gone():
-    page, commands = (ROOT / "docs/cli.md").read_text(), get_command(app).commands
-    assert set(re.findall(r"`fewlabel ([a-z]+)", page)) == set(commands)
-    options = {option for command in commands.values() for each in command.params for option in each.opts}
+    page, top = (ROOT / "docs/cli.md").read_text(), get_command(app)
+    assert set(re.findall(r"`fewlabel ([a-z]+)", page)) == set(top.commands)
+    options = {option for command in (top, *top.commands.values()) for each in command.params for option in each.opts}
     assert set(re.findall(r"--[a-z][a-z-]*", page)) <= options | {"--help"}
 
 
