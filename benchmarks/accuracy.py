@@ -132,7 +132,7 @@ def thinned_mnist(bench: Bench) -> Json:
 
     random, arrays = np.random.default_rng(0), {}
     for part in ("train", "test"):
-        images = MNIST(bench.data / "torchvision", train=part == "train")
+        images = MNIST(bench.data / "torchvision", train=part == "train", download=True)
         y = images.targets.numpy()
         keep = random.random(len(y)) < 20.0 ** (-y / 9)
         arrays |= {f"x_{part}": images.data.numpy()[keep], f"y_{part}": y[keep]}
