@@ -127,6 +127,8 @@ class M2Spec(NeuralSpec):
     def _tuned(self, data: Summary, pool_rows: int) -> dict[str, Any]:
         traits, labels = DIVERGENCE_TRAITS[self.divergence], self.labelled_rows(data, pool_rows)
         batch_size = self.batch_size or 256
+        # A smaller batch is more uneven by chance, and right predictions should not be charged for that.
+        batch_share = min(batch_size / 256, 1.0)
         shared = {
             "batch_size": batch_size,
             "labelled_batch_size": min(max(labels // 16, 32), 128),
@@ -149,7 +151,7 @@ class M2Spec(NeuralSpec):
                 "input_noise": 0.0,
                 "beta": traits.beta,
                 "alpha": min(max(0.4 * labels, 80.0), 4e4),
-                "balance": 1600.0,
+                "balance": 1600 * batch_share,
                 "consistency": 400.0,
             }
         return shared | {
@@ -161,6 +163,6 @@ class M2Spec(NeuralSpec):
             "input_noise": 0.2,
             "beta": traits.beta / 4,
             "alpha": min(max(float(labels), 20.0), 1e4),
-            "balance": 5.0,
+            "balance": 5 * batch_share,
             "consistency": 15.0,
         }
