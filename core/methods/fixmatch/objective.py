@@ -40,7 +40,9 @@ class FixMatchObjective:
         streams = {"pool": (np.arange(len(self.pool)), 1.0)}
         if first is not None and spec.focus:
             # Most rows are soon learnt and then give no gradient; the borders between classes lie among these.
-            least_sure = first.max(1).argsort(kind="stable")[: ceil(_DOUBTFUL_SHARE * len(first))]
+            # Labelled rows are all equally sure, and a file may be sorted by class.
+            tie_breaks = stream(context.seed, "doubtful ties").random(len(first))
+            least_sure = np.lexsort((tie_breaks, first.max(1)))[: ceil(_DOUBTFUL_SHARE * len(first))]
             streams["doubtful"] = least_sure, spec.focus
         streams["labelled"] = problem.labelled, _LABELS_PER_POOL_ROW
         self.batches = [

@@ -31,7 +31,7 @@ class NeuralSpec(ExperimentSpec):
     dropout: float | None = Field(None, ge=0, le=0.9)
     """Share of the classifier's hidden units that each training row goes without."""
     equalize: float | None = Field(None, ge=0, le=1)
-    """How far the classifier's images are scaled to one brightness; 1 is fully. For `pixels` only."""
+    """How far the classifier's images are evened out in brightness; 1 is fully. For `pixels` only."""
     warp: float | None = Field(None, ge=0, le=3)
     """Strength of the random warps of the classifier's training images; 0 is none. For `pixels` only."""
     input_noise: float | None = Field(None, ge=0, le=3)

@@ -95,6 +95,10 @@ def test_the_focus_is_on_the_rows_with_the_least_sure_first_scores():
     assert set(objective(first).batches[1].at(0)[0].tolist()) == set(range(30, 40))
 
 
+def test_the_focus_among_equally_sure_rows_is_not_on_the_top_of_the_file():
+    assert objective(np.zeros((80, 10), np.float32)).batches[1].at(0).max() >= 40
+
+
 def test_the_first_scores_teach_until_the_teacher_takes_over():
     sure = np.log(np.eye(10, dtype=np.float32).clip(1e-6))[np.arange(80) % 10]
     untrained = objective(sure, anchor=0.0, threshold=0.9)
