@@ -3,8 +3,8 @@
     python benchmarks/accuracy.py DATA STUDY...
 
 DATA holds `uci/*.csv`, `caltech5.zip`, `cifar10-7k.npz`, `mnist-m-15k.npz` and `office-surf-*.npz`, and `torchvision/`
-for the studies of imbalance. The server is found as the command line finds it. Each study prints the rows of a
-Markdown table.
+for the studies that alter a built-in dataset. The server is found as the command line finds it. Each study prints
+the rows of a Markdown table.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,12 @@ class Bench:
         earlier = self.client.get("/v1/datasets", limit=1000)["items"]
         usable = (each for each in earlier if each["name"] == path.name and each["state"] == "succeeded")
         return next(usable, None) or self.client.upload(path, {})
+
+    def arrays(self, name: str, **arrays: Any) -> str:
+        """The id of a dataset of these arrays."""
+        with tempfile.TemporaryDirectory() as scratch:
+            np.savez(file := Path(scratch, name), **arrays)
+            return self.dataset(file)["id"]
 
     def cells(self, spec: Json) -> list[Json]:
         path = "/v1/jobs/" + self.client.request("POST", "/v1/jobs", json=spec).json()["id"]
@@ -104,6 +111,24 @@ def m2_grid_fashion(bench: Bench) -> None:
     m2_table(bench, "m2-study-fashion-mnist-binary")
 
 
+def m2_binary_test(bench: Bench) -> None:
+    """The binarised table's default cell and its weakest ones, on grey test images and on ones drawn as 0 or 1."""
+    from torchvision.datasets import FashionMNIST
+
+    images = FashionMNIST(bench.data / "torchvision", train=False, download=True)
+    drawn = np.random.default_rng(0).random(images.data.shape) < images.data.numpy() / 255
+    binary = bench.arrays("fashion-mnist-binary-test.npz", x=np.uint8(255) * drawn, y=images.targets.numpy())
+    grid = [
+        {"divergence": ["kl"], "prior": ["normal"]},
+        {"divergence": ["total_variation"], "prior": ["beta_1_1", "exponential"]},
+        {"divergence": ["alpha"], "prior": ["beta_1_1"]},
+    ]
+    for cell in bench.cells(example("m2-study-fashion-mnist-binary") | {"seeds": SEEDS[:1], "grid": grid}):
+        id = bench.client.post("/v1/predictions", {"run": cell["model"], "dataset": binary})["id"]
+        metrics = succeeded(bench.client.follow(f"/v1/predictions/{id}", "binary images"))["metrics"]
+        row(*cell["params"].values(), percent(cell["accuracy"]), f"{100 * metrics['accuracy']:.2f}")
+
+
 def m2_grid_paper(bench: Bench) -> None:
     bench.report("mnist", example("m2-study-paper-recipe") | {"seeds": SEEDS[:1]})
 
@@ -136,9 +161,7 @@ def thinned_mnist(bench: Bench) -> Json:
         y = images.targets.numpy()
         keep = random.random(len(y)) < 20.0 ** (-y / 9)
         arrays |= {f"x_{part}": images.data.numpy()[keep], f"y_{part}": y[keep]}
-    with tempfile.TemporaryDirectory() as scratch:
-        np.savez(file := Path(scratch, "mnist-20-to-1.npz"), **arrays)
-        return {"dataset": bench.dataset(file)["id"], "labels": {"policy": "random", "budget": 200}}
+    return {"dataset": bench.arrays("mnist-20-to-1.npz", **arrays), "labels": {"policy": "random", "budget": 200}}
 
 
 def imbalance(bench: Bench) -> None:
@@ -231,7 +254,7 @@ def dann_paper(bench: Bench) -> None:
 STUDIES: dict[str, Callable[[Bench], None]] = {
     study.__name__: study
     for family in (
-        (m2, m2_paper, m2_grid, m2_grid_fashion, m2_grid_paper),
+        (m2, m2_paper, m2_grid, m2_grid_fashion, m2_binary_test, m2_grid_paper),
         (propagation, photos, tables, imbalance, policies, budgets, methods),
         (dann, dann_ablation, dann_paper),
     )

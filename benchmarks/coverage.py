@@ -7,13 +7,11 @@ rows of a Markdown table.
 """
 
 import argparse
-import tempfile
 from collections.abc import Callable
 from math import sqrt
 from pathlib import Path
 from statistics import fmean, stdev
 
-import numpy as np
 from accuracy import SEEDS, Bench, example, percent, row
 from scipy.stats import f
 from torchvision.datasets import FashionMNIST
@@ -26,10 +24,8 @@ SUBSET_ROWS, SHORT_EPOCHS = 12_000, 8
 def fashion_subset(bench: Bench) -> Json:
     """The spec field that names the first images of Fashion-MNIST's training part."""
     images = FashionMNIST(bench.data / "torchvision", download=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        file = Path(scratch, "fashion-mnist-12k.npz")
-        np.savez(file, x=images.data[:SUBSET_ROWS].numpy(), y=images.targets[:SUBSET_ROWS].numpy())
-        return {"dataset": bench.dataset(file)["id"]}
+    x, y = images.data[:SUBSET_ROWS].numpy(), images.targets[:SUBSET_ROWS].numpy()
+    return {"dataset": bench.arrays("fashion-mnist-12k.npz", x=x, y=y)}
 
 
 def clusters_of(bench: Bench, cells: list[Json], index: int) -> list[Json]:
