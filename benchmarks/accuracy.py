@@ -164,10 +164,6 @@ def thinned_mnist(bench: Bench) -> Json:
     return {"dataset": bench.arrays("mnist-20-to-1.npz", **arrays), "labels": {"policy": "random", "budget": 200}}
 
 
-def imbalance(bench: Bench) -> None:
-    bench.report("MNIST, 20 to 1", thinned_mnist(bench) | {"seeds": list(range(10))})
-
-
 def methods(bench: Bench) -> None:
     """Within a setting, every method gets the same splits and labels."""
     names = ["supervised", "propagation", "tsvm", "sssvad", "m2", "fixmatch"]
@@ -255,7 +251,7 @@ STUDIES: dict[str, Callable[[Bench], None]] = {
     study.__name__: study
     for family in (
         (m2, m2_paper, m2_grid, m2_grid_fashion, m2_binary_test, m2_grid_paper),
-        (propagation, photos, tables, imbalance, policies, budgets, methods),
+        (propagation, photos, tables, policies, budgets, methods),
         (dann, dann_ablation, dann_paper),
     )
     for study in family
