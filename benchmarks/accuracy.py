@@ -117,7 +117,8 @@ def m2_binary_test(bench: Bench) -> None:
 
     images = FashionMNIST(bench.data / "torchvision", train=False, download=True)
     drawn = np.random.default_rng(0).random(images.data.shape) < images.data.numpy() / 255
-    binary = bench.arrays("fashion-mnist-binary-test.npz", x=np.uint8(255) * drawn, y=images.targets.numpy())
+    names = np.array(images.classes)[images.targets.numpy()]
+    binary = bench.arrays("fashion-mnist-binary.npz", x=np.uint8(255) * drawn, y=names)
     grid = [
         {"divergence": ["kl"], "prior": ["normal"]},
         {"divergence": ["total_variation"], "prior": ["beta_1_1", "exponential"]},
