@@ -14,7 +14,7 @@ from httpx2 import Client as HttpClient
 
 from cli.client import Away, Client
 from tests.deployment import FEWLABEL, Deployment
-from tests.servers import free_port
+from tests.servers import eventually, free_port
 
 
 @pytest.mark.parametrize(
@@ -123,22 +123,36 @@ def test_watching_outlasts_an_outage_but_not_for_ever(monkeypatch):
         follow(job("running"), httpx2.Response(503))
 
 
-@pytest.mark.parametrize(
-    ("tasks", "reason"), [([], "No worker is running"), (["run_1"], "Every worker is busy"), (["run_1", None], None)]
-)
-def test_queued_work_says_whether_it_lacks_a_worker_or_a_free_one(monkeypatch, capsys, tasks, reason):
-    states = iter(["queued", "queued", "succeeded"])
+@pytest.fixture
+def waits(monkeypatch):
+    """Makes an upload, and gives what it said while it waited. Each remark sets off `then`."""
 
-    def serve(request):
-        if request.url.path == "/v1/workers":
-            return httpx2.Response(200, json={"items": [{"task": task} for task in tasks], "next": None})
-        return httpx2.Response(200, json={"state": next(states), "progress": 0})
+    def upload(fewlabel, then, code=0):
+        said = []
+        monkeypatch.setattr("cli.client._QUIET_SECONDS", -1)
+        monkeypatch.setattr("cli.client.remark", lambda text: (said.append(text), then()))
+        Path("table.csv").write_text("size,label\n" + "1,a\n2,b\n" * 5)
+        fewlabel("upload", "table.csv", code=code)
+        return said
 
-    monkeypatch.setattr(httpx2, "Client", partial(HttpClient, transport=httpx2.MockTransport(serve)))
-    monkeypatch.setattr("cli.client._QUIET_SECONDS", -1)
-    Client("http://127.0.0.1", None).follow("/v1/selections/sel_1", "Choosing")
-    said = capsys.readouterr().err
-    assert reason in said if reason else not said
+    return upload
+
+
+def test_queued_work_says_that_it_lacks_a_worker(idle, command_line, waits):
+    said = waits(command_line(idle.deployment), partial(signal.raise_signal, signal.SIGINT), code=130)
+    assert said == ["Waiting: No worker is running."]
+
+
+def test_queued_work_says_that_the_worker_is_busy_and_goes_on_once_it_is_free(fewlabel, service, waits):
+    spec = {"dataset": "iris", "method": "m2", "epochs": 100_000}
+    job = f"/v1/jobs/{service.ok('POST', '/v1/jobs', json=spec)['id']}"
+    cancel = partial(service.post, f"{job}/cancel")
+    try:
+        eventually(lambda: service.read(job)["state"] == "running")
+        said = waits(fewlabel, cancel)
+    finally:
+        cancel()
+    assert said[0].startswith("Waiting: Every worker is busy") and said[-1] == "The wait is over."
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
