@@ -15,6 +15,13 @@ from tests import servers  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+SLOWEST = ("tests/faults/", "tests/docs/", "tests/core/test_conformance", "tests/formats/", "tests/test_compose")
+
+
+def pytest_collection_modifyitems(items):
+    """Long files start first, so that no process is left alone with one at the end."""
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOWEST))
+
 
 @pytest.fixture(scope="session")
 def postgres():
