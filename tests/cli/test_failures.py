@@ -139,8 +139,10 @@ def waits(monkeypatch):
 
 
 def test_queued_work_says_that_it_lacks_a_worker(idle, command_line, waits):
-    said = waits(command_line(idle.deployment), partial(signal.raise_signal, signal.SIGINT), code=130)
-    assert said == ["Waiting: No worker is running."]
+    def ctrl_c():
+        raise KeyboardInterrupt
+
+    assert waits(command_line(idle.deployment), ctrl_c, code=130) == ["Waiting: No worker is running."]
 
 
 def test_queued_work_says_that_the_worker_is_busy_and_goes_on_once_it_is_free(fewlabel, service, waits):
