@@ -1,5 +1,6 @@
 """Real services for the tests, each private and on loopback."""
 
+import gc
 import os
 
 # Test processes run side by side; a thread pool in each would only make them wait for one another.
@@ -21,6 +22,11 @@ SLOWEST = ("tests/faults/", "tests/docs/", "tests/core/test_conformance", "tests
 def pytest_collection_modifyitems(items):
     """Long files start first, so that no process is left alone with one at the end."""
     items.sort(key=lambda item: not item.nodeid.startswith(SLOWEST))
+
+
+def pytest_collection_finish():
+    """The imported libraries live for ever, so the collector need not walk them again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 It is a process of its own because CUDA does not survive a fork, and a held GIL would starve the lease.
 """
 
+import gc
 import os
 import queue
 import signal
@@ -48,8 +49,13 @@ def main(device_name: str) -> None:
     # Before the slow imports, so that this process never outlives its worker.
     threading.Thread(target=_listen, args=(assignments,), daemon=True).start()
 
+    # What the imports make lives for ever, and collecting over it again and again takes a sixth of their time.
+    gc.disable()
     from core.environment import pick_device
     from worker.execution import capacity_of, carry_out
+
+    gc.freeze()
+    gc.enable()
 
     try:
         device = pick_device(device_name)
