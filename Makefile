@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: install demo serve test lint
+.PHONY: install demo serve test test-faults lint
 
 install: .venv/installed
 
@@ -17,7 +17,10 @@ serve: install
 	$(BIN)/fewlabel serve
 
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --ignore tests/faults
+
+test-faults: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/faults
 
 lint: install
 	$(BIN)/ruff check .
