@@ -12,6 +12,7 @@ import httpx2
 import pytest
 from httpx2 import Client as HttpClient
 
+from api.routes.service import WorkerView
 from cli.client import Away, Client
 from tests.deployment import FEWLABEL, Deployment
 from tests.servers import eventually, free_port
@@ -155,6 +156,21 @@ def test_queued_work_says_that_the_worker_is_busy_and_goes_on_once_it_is_free(fe
     finally:
         cancel()
     assert said[0].startswith("Waiting: Every worker is busy") and said[-1] == "The wait is over."
+
+
+def test_queued_work_says_nothing_while_one_worker_is_free(monkeypatch, capsys):
+    states = iter(["queued", "queued", "succeeded"])
+    workers = [WorkerView.model_construct(tasks=tasks).model_dump() for tasks in (["run_1"], [])]
+
+    def serve(request):
+        if request.url.path == "/v1/workers":
+            return httpx2.Response(200, json={"items": workers, "next": None})
+        return httpx2.Response(200, json={"state": next(states), "progress": 0})
+
+    monkeypatch.setattr(httpx2, "Client", partial(HttpClient, transport=httpx2.MockTransport(serve)))
+    monkeypatch.setattr("cli.client._QUIET_SECONDS", -1)
+    Client("http://127.0.0.1", None).follow("/v1/selections/sel_1", "Choosing")
+    assert not capsys.readouterr().err
 
 
 @pytest.mark.parametrize("options", [[], ["--json"]])
