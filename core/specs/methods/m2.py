@@ -49,6 +49,8 @@ DIVERGENCE_TRAITS: dict[DivergenceName, DivergenceTraits] = {
     "alpha": DivergenceTraits(beta=2.0, min_variance=0.7),
 }
 
+_TUNED_BATCH_SIZE = 256
+
 
 class M2Spec(NeuralSpec):
     """The semi-supervised variational autoencoder M2, with a choice of prior and divergence."""
@@ -126,9 +128,9 @@ class M2Spec(NeuralSpec):
 
     def _tuned(self, data: Summary, pool_rows: int) -> dict[str, Any]:
         traits, labels = DIVERGENCE_TRAITS[self.divergence], self.labelled_rows(data, pool_rows)
-        batch_size = self.batch_size or 256
+        batch_size = self.batch_size or _TUNED_BATCH_SIZE
         # A smaller batch is more uneven by chance, and right predictions should not be charged for that.
-        batch_share = min(batch_size / 256, 1.0)
+        batch_share = min(batch_size / _TUNED_BATCH_SIZE, 1.0)
         shared = {
             "batch_size": batch_size,
             "labelled_batch_size": min(max(labels // 16, 32), 128),
