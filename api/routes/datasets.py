@@ -1,23 +1,22 @@
 """Datasets: built in or uploaded."""
 
-import csv
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, File, UploadFile
+from fastapi import APIRouter, File
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from api.dependencies import Owner, Service, Wake
 from api.paging import Page, Paging
 from api.polling import Resource, Wait, status
+from api.uploads import UploadForm
 from core.data.limits import MAX_UPLOAD_BYTES
 from core.errors import BadSpec
-from core.specs.base import Spec, Text
 from core.specs.builtin import BUILTINS
-from core.specs.dataset import ColumnKind, DatasetKind, ImageShape, ImportOptions
+from core.specs.dataset import ColumnKind, DatasetKind, ImageShape
 from store import datasets
 from store.lookup import find
 from store.tables import DatasetRow, Task
@@ -42,27 +41,6 @@ class DatasetView(Resource):
     columns: dict[str, ColumnKind] | None = None
     """A table's feature columns."""
     image: ImageShape | None = None
-
-
-class UploadForm(Spec):
-    file: UploadFile
-    """CSV, TSV, xlsx, Parquet, .npz, or a zip of images."""
-    name: Text = ""
-    label_column: Text = ""
-    """By default a column named label, class or target."""
-    id_column: Text = ""
-    group_column: Text = ""
-    """Rows that share a value stay on one side of every split."""
-    ignore_columns: list[Text] = []
-    """Repeat the field, or separate the names with commas; put a name that holds one in double quotes."""
-    sheet: Text = ""
-
-    def options(self) -> ImportOptions:
-        lines = (line for value in self.ignore_columns for line in value.splitlines())
-        ignored = [name for row in csv.reader(lines, skipinitialspace=True) for name in row if name]
-        named = self.model_dump(include=set(ImportOptions.model_fields))
-        given = {field: value for field, value in named.items() if value}
-        return ImportOptions.model_validate(given | {"ignore_columns": ignored})
 
 
 def _view(session: Session, row: DatasetRow) -> DatasetView:
