@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from core.data.dataset import Dataset
-from core.data.labels import UNLABELLED, Labels
+from core.data.labels import UNLABELLED, match_classes
+from core.errors import BadData, some
 from core.features.encoder import Source
-from core.specs.dataset import class_key
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Domain:
     def with_classes_of(self, other: Dataset) -> Self:
         """With its labels numbered as those of `other`, which has all of its classes and perhaps more."""
         labels, classes = self.dataset.labels, other.labels.classes
-        position = {class_key(name): index for index, name in enumerate(classes)}
-        recode = np.array([*(position[class_key(name)] for name in labels.classes), UNLABELLED], np.int32)
-        return replace(self, dataset=replace(self.dataset, labels=Labels(classes, recode[labels.y], labels.chosen)))
+        positions = match_classes(labels.classes, classes, labels.exact or other.labels.exact)
+        if unknown := [name for name, at in zip(labels.classes, positions, strict=True) if at is None]:
+            raise BadData(f"The target has labels that the source lacks: {some(unknown)}. Rename or remove them.")
+        y = np.array([*positions, UNLABELLED], np.int32)[labels.y]
+        return replace(self, dataset=replace(self.dataset, labels=replace(labels, classes=classes, y=y)))

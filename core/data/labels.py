@@ -2,7 +2,8 @@
 
 import hashlib
 import re
-from collections import Counter
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from core.arrays import Ints, Mask
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from core.data.quoting import quoted, storable
 from core.errors import BadData, some
-from core.specs.dataset import Census, class_key
+from core.specs.dataset import Census
 
 UNLABELLED = -1
 
@@ -25,22 +26,59 @@ def natural_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
     return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)], name
 
 
-def class_names(counts: Mapping[str, int], existing: Sequence[str] = ()) -> dict[str, str]:
+def class_key(name: str, exact: bool = False) -> str:
+    """Equal for the spellings of one class.
+
+    Outer spaces and how Unicode composes a letter never count. Unless `exact`, nor do letter case, runs of spaces,
+    a closing full stop, the `.0` or `+` of a whole number, or the order of a list such as `red;blue`.
+    """
+    name = unicodedata.normalize("NFC", storable(name.strip()))
+    if exact:
+        return name
+    name = re.sub(r"(?<=\w)\.$", "", " ".join(name.casefold().split()))
+    if whole := re.fullmatch(r"(?:\+|(-))?([0-9]+)(?:\.0+)?", name):
+        return (whole[1] or "") + whole[2]
+    # Order does count in a decimal such as 1,2 and in a vector such as no;yes;no.
+    parts = [part.strip() for part in re.split("[;,|]", name)]
+    is_list = all(parts) and len(set(parts)) == len(parts) and any(map(str.isalpha, name))
+    return ";".join(sorted(parts)) if is_list else name
+
+
+def class_names(counts: Mapping[str, int], existing: Sequence[str] = (), exact: bool = False) -> dict[str, str]:
     """The class that each spelling stands for: an `existing` one, else the commonest spelling of it."""
-    trimmed: Counter[str] = Counter()
+    trimmed = {name: storable(name.strip()) for name in counts}
+    total: Counter[str] = Counter()
     for name, count in counts.items():
-        trimmed[storable(name.strip())] += count
-    preferred = [*existing, *sorted(trimmed, key=lambda name: (-trimmed[name], name))]
-    spelling = {class_key(name): name for name in reversed(preferred)}
-    if long := [name for name in trimmed if len(name) > MAX_NAME_LENGTH]:
+        total[trimmed[name]] += count
+    if long := [name for name in total if len(name) > MAX_NAME_LENGTH]:
         raise BadData(f"The label {quoted(long[0])} is over {MAX_NAME_LENGTH:,} characters long. Shorten it.")
-    return {name: spelling[class_key(storable(name))] for name in counts}
+    preferred = [*existing, *sorted(total, key=lambda name: (-total[name], name))]
+    spelling, known = {class_key(name, exact): name for name in reversed(preferred)}, set(existing)
+    return {name: short if short in known else spelling[class_key(short, exact)] for name, short in trimmed.items()}
 
 
-def _undecimal(name: str, known: set[str]) -> str:
-    """The `known` class 1 for 1.0, which is how pandas writes whole numbers in a column with blanks."""
-    whole = re.fullmatch(r"(-?[0-9]+)\.0", name)
-    return whole[1] if whole and whole[1] in known and name not in known else name
+def merge_note(spelling: Mapping[str, str]) -> str | None:
+    """What `class_names` merged, if anything."""
+    variants = defaultdict(list)
+    for name in sorted(spelling):
+        if class_key(name, exact=True) != class_key(spelling[name], exact=True):
+            variants[spelling[name]].append(name)
+    if not variants:
+        return None
+    shown = some(list(variants), show=lambda name: f"{some(variants[name], 4)} as {quoted(name)}")
+    return f"Spellings of one class were merged: {shown}. To keep them apart, upload the data with exact_labels."
+
+
+def match_classes(names: Sequence[str], among: Sequence[str], exact: bool = False) -> list[int | None]:
+    """The position in `among` of each name: of the same spelling, else of the same class.
+
+    Where either side tells two spellings of a class apart, only the same spelling matches.
+    """
+    same = {class_key(name, exact=True): index for index, name in enumerate(among)}
+    ours, theirs = ([class_key(name, exact) for name in side] for side in (names, among))
+    apart = {key for side in (ours, theirs) for key, count in Counter(side).items() if count > 1}
+    alike = {key: index for index, key in enumerate(theirs) if key not in apart}
+    return [same.get(class_key(name, exact=True), alike.get(key)) for name, key in zip(names, ours, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -51,9 +89,11 @@ class Labels:
     """[rows] index into `classes`, or UNLABELLED."""
     chosen: Mask
     """[rows] whether a selection policy chose this labelled row."""
+    exact: bool = False
+    """Whether spellings such as AA and Aa are different classes."""
 
     @classmethod
-    def of(cls, names: Sequence[str], codes: Ints, chosen: Mask | None = None) -> Self:
+    def of(cls, names: Sequence[str], codes: Ints, chosen: Mask | None = None, exact: bool = False) -> Self:
         """From indices into `names`, which may repeat, go unused and come in any order."""
         labelled = codes != UNLABELLED
         classes = sorted({names[code] for code in np.unique(codes[labelled])}, key=natural_order)
@@ -64,7 +104,7 @@ class Labels:
             )
         index = {name: position for position, name in enumerate(classes)}
         recode = np.array([*(index.get(name, UNLABELLED) for name in names), UNLABELLED], np.int32)
-        return cls(tuple(classes), recode[codes], labelled & (False if chosen is None else chosen))
+        return cls(tuple(classes), recode[codes], labelled & (False if chosen is None else chosen), exact)
 
     def updated(self, changes: Mapping[int, str | None], rename: Mapping[str, str], picked: Mask) -> Self:
         """Rename classes, then set labels by row. None or a blank removes one.
@@ -72,27 +112,26 @@ class Labels:
         A row that gains a label is `chosen` if `picked` [rows] says so; a corrected one keeps its flag.
         """
         renamed = self._renamed(rename)
-        known = set(renamed)
-        posted = {row: _undecimal(name.strip(), known) for row, name in changes.items() if name and name.strip()}
-        spelling = class_names(Counter(posted.values()), renamed)
+        posted = {row: name.strip() for row, name in changes.items() if name and name.strip()}
+        spelling = class_names(Counter(posted.values()), renamed, self.exact)
         code = {name: len(renamed) + offset for offset, name in enumerate(spelling)}
         y = self.y.copy()
         y[list(changes)] = UNLABELLED
         y[list(posted)] = [code[name] for name in posted.values()]
-        return self.of([*renamed, *spelling.values()], y, np.where(self.labelled, self.chosen, picked))
+        return self.of([*renamed, *spelling.values()], y, np.where(self.labelled, self.chosen, picked), self.exact)
 
     def _renamed(self, rename: Mapping[str, str]) -> list[str]:
         """The new name of each class. All renames happen at once, so two classes can swap names."""
-        known = set(map(class_key, self.classes))
-        if unknown := [old for old in rename if class_key(old) not in known]:
-            present = f"The classes are {some(self.classes)}." if known else "Nothing is labelled yet."
+        found = dict(zip(rename, match_classes(list(rename), self.classes, self.exact), strict=True))
+        if unknown := [old for old, index in found.items() if index is None]:
+            present = f"The classes are {some(self.classes)}." if self.classes else "Nothing is labelled yet."
             raise BadData(f"There is no class {some(unknown)} to rename. {present}")
         if blank := [old for old, new in rename.items() if not new.strip()]:
             raise BadData(f"The new name for {some(blank)} is blank. To remove a label, set it to null.")
-        new = {class_key(old): name for old, name in rename.items()}
-        untouched = [name for name in self.classes if class_key(name) not in new]
-        spelling = class_names(Counter(new.values()), untouched)
-        return [spelling[new[key]] if (key := class_key(name)) in new else name for name in self.classes]
+        new = {found[old]: name for old, name in rename.items()}
+        untouched = [name for index, name in enumerate(self.classes) if index not in new]
+        spelling = class_names(Counter(new.values()), untouched, self.exact)
+        return [spelling[new[index]] if index in new else name for index, name in enumerate(self.classes)]
 
     @property
     def labelled(self) -> Mask:
@@ -116,9 +155,9 @@ class Labels:
         )
 
     def save(self, path: Path) -> None:
-        np.savez_compressed(path, classes=np.array(self.classes, str), y=self.y, chosen=self.chosen)
+        np.savez_compressed(path, classes=np.array(self.classes, str), y=self.y, chosen=self.chosen, exact=self.exact)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with np.load(path, allow_pickle=False) as stored:
-            return cls(tuple(stored["classes"].tolist()), stored["y"], stored["chosen"])
+            return cls(tuple(stored["classes"].tolist()), stored["y"], stored["chosen"], bool(stored.get("exact")))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from core.data.labels import Labels, class_names
+from core.data.labels import Labels, class_names, match_classes
 from core.data.limits import MAX_CLASSES
 from core.errors import BadData
 
@@ -17,6 +17,27 @@ def test_spellings_of_one_class_take_the_commonest():
         "007": "007",
         "7": "7",
     }
+
+
+@pytest.mark.parametrize(
+    "pair", [("1", "1.0"), ("-1", "-1.00"), ("+1", "1"), ("red;blue", "Blue; red"), (">50K", ">50K."), ("AA", "Aa")]
+)
+def test_two_spellings_are_one_class_unless_labels_are_exact(pair):
+    counts = dict(zip(pair, (2, 1), strict=True))
+    assert set(class_names(counts).values()) == {pair[0]}
+    assert set(class_names(counts, exact=True).values()) == set(pair)
+    assert match_classes(pair[:1], ["other", pair[1]]) == [1]
+    assert match_classes(pair[:1], ["other", pair[1]], exact=True) == [None]
+
+
+def test_names_that_only_look_alike_stay_apart():
+    names = ["1.5", "15", "1.50", "1", "-1", "10", "01", "+", "-", "A+", "A-", "A", "1,2", "2,1", "0;1", "1;0", "no;yes;no", "yes;no;no", "-.", ".", "..", "C", "C#", "a,b", "a,b,"]
+    assert class_names(dict.fromkeys(names, 1)) == {name: name for name in names}
+
+
+def test_a_side_that_tells_two_spellings_apart_is_matched_by_spelling():
+    assert match_classes(["Aa", "aa"], ["AA", "Aa"]) == [1, None]
+    assert match_classes(["Aa", "AA"], ["AA"]) == [None, 0]
 
 
 @pytest.mark.parametrize(
