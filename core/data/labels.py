@@ -4,7 +4,7 @@ import hashlib
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -18,6 +18,11 @@ from core.errors import BadData, some
 from core.specs.dataset import Census
 
 UNLABELLED = -1
+HISTORY_COLUMNS = ("chosen", "audit")
+"""What exported labels and a selection's sheet call the column that says how a row came to be labelled."""
+# A spreadsheet saves these in its user's language.
+_TRUE = {"true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"}
+_FALSE = {"false", "f", "no", "n", "0", "falsch", "faux", "falso", "onwaar"}
 
 
 def natural_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
@@ -81,6 +86,39 @@ def match_classes(names: Sequence[str], among: Sequence[str], exact: bool = Fals
     return [same.get(class_key(name, exact=True), alike.get(key)) for name, key in zip(names, ours, strict=True)]
 
 
+def renamed(classes: Sequence[str], rename: Mapping[str, str], exact: bool) -> dict[str, str]:
+    """The new name of each class. All renames happen at once, so two classes can swap names."""
+    found = dict(zip(rename, match_classes(list(rename), classes, exact), strict=True))
+    if unknown := [old for old, index in found.items() if index is None]:
+        present = f"The classes are {some(classes)}." if classes else "Nothing is labelled yet."
+        raise BadData(f"There is no class {some(unknown)} to rename. {present}")
+    if blank := [old for old, new in rename.items() if not new.strip()]:
+        raise BadData(f"The new name for {some(blank)} is blank. To remove a label, set it to null.")
+    new = {found[old]: name for old, name in rename.items()}
+    untouched = [name for index, name in enumerate(classes) if index not in new]
+    spelling = class_names(Counter(new.values()), untouched, exact)
+    return {name: spelling[new[index]] if index in new else name for index, name in enumerate(classes)}
+
+
+def check_class_count(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise BadData(
+            f"The labels name {count:,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Check that they are classes, not ids or measurements, or merge some."
+        )
+
+
+def chosen_flags(column: str, cells: Iterable[str | None]) -> dict[str, bool] | None:
+    """For each filled cell of a `chosen` or `audit` column, whether it says that a policy chose the row.
+
+    None for any other column, and for one that holds more than true and false.
+    """
+    words = {cell: class_key(cell) for cell in set(cells) if cell and cell.strip()}
+    if column.casefold() not in HISTORY_COLUMNS or not set(words.values()) <= _TRUE | _FALSE:
+        return None
+    return {cell: (word in _TRUE) == (column.casefold() == "chosen") for cell, word in words.items()}
+
+
 @dataclass(frozen=True)
 class Labels:
     classes: tuple[str, ...]
@@ -96,12 +134,8 @@ class Labels:
     def of(cls, names: Sequence[str], codes: Ints, chosen: Mask | None = None, exact: bool = False) -> Self:
         """From indices into `names`, which may repeat, go unused and come in any order."""
         labelled = codes != UNLABELLED
-        classes = sorted({names[code] for code in np.unique(codes[labelled])}, key=natural_order)
-        if len(classes) > MAX_CLASSES:
-            raise BadData(
-                f"The labels name {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
-                "Check that they are classes, not ids or measurements, or merge some."
-            )
+        classes = sorted({names[code] for code in np.flatnonzero(np.bincount(codes[labelled]))}, key=natural_order)
+        check_class_count(len(classes))
         index = {name: position for position, name in enumerate(classes)}
         recode = np.array([*(index.get(name, UNLABELLED) for name in names), UNLABELLED], np.int32)
         return cls(tuple(classes), recode[codes], labelled & (False if chosen is None else chosen), exact)
@@ -111,27 +145,14 @@ class Labels:
 
         A row that gains a label is `chosen` if `picked` [rows] says so; a corrected one keeps its flag.
         """
-        renamed = self._renamed(rename)
+        names = list(renamed(self.classes, rename, self.exact).values())
         posted = {row: name.strip() for row, name in changes.items() if name and name.strip()}
-        spelling = class_names(Counter(posted.values()), renamed, self.exact)
-        code = {name: len(renamed) + offset for offset, name in enumerate(spelling)}
+        spelling = class_names(Counter(posted.values()), names, self.exact)
+        code = {name: len(names) + offset for offset, name in enumerate(spelling)}
         y = self.y.copy()
         y[list(changes)] = UNLABELLED
         y[list(posted)] = [code[name] for name in posted.values()]
-        return self.of([*renamed, *spelling.values()], y, np.where(self.labelled, self.chosen, picked), self.exact)
-
-    def _renamed(self, rename: Mapping[str, str]) -> list[str]:
-        """The new name of each class. All renames happen at once, so two classes can swap names."""
-        found = dict(zip(rename, match_classes(list(rename), self.classes, self.exact), strict=True))
-        if unknown := [old for old, index in found.items() if index is None]:
-            present = f"The classes are {some(self.classes)}." if self.classes else "Nothing is labelled yet."
-            raise BadData(f"There is no class {some(unknown)} to rename. {present}")
-        if blank := [old for old, new in rename.items() if not new.strip()]:
-            raise BadData(f"The new name for {some(blank)} is blank. To remove a label, set it to null.")
-        new = {found[old]: name for old, name in rename.items()}
-        untouched = [name for index, name in enumerate(self.classes) if index not in new]
-        spelling = class_names(Counter(new.values()), untouched, self.exact)
-        return [spelling[new[index]] if index in new else name for index, name in enumerate(self.classes)]
+        return self.of([*names, *spelling.values()], y, np.where(self.labelled, self.chosen, picked), self.exact)
 
     @property
     def labelled(self) -> Mask:
