@@ -6,9 +6,9 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.context import Context
+from core.data.labels import match_classes
 from core.errors import BadSpec, some
 from core.selection.policies import Pool, choose
-from core.specs.dataset import class_key
 
 # The least sure items crowd at one boundary, so this many times the budget compete on diversity.
 _SHORTLIST = 5
@@ -19,6 +19,8 @@ class Beliefs:
     classes: tuple[str, ...]
     scores: Floats
     """[rows, classes] a model's scores for every row of the dataset."""
+    exact: bool = False
+    """Whether classes that differ only in spelling are distinct."""
 
     def margins(self) -> Floats:
         """[rows] the lead of the likeliest class over the next one."""
@@ -26,14 +28,14 @@ class Beliefs:
         return top[:, -1] - top[:, -2]
 
     def of_class(self, name: str) -> Floats:
-        keys = [class_key(each) for each in self.classes]
-        if class_key(name) not in keys:
+        [index] = match_classes([name], self.classes, self.exact)
+        if index is None:
             raise BadSpec(
                 "rare_class",
                 f"the run's model has no class '{name}'; name one it has ({some(self.classes, 20)}), "
                 "or label an item of that class and train again",
             )
-        return self.scores[:, keys.index(class_key(name))]
+        return self.scores[:, index]
 
 
 def lowest(values: Floats, rows: Ints, count: int) -> Ints:

@@ -21,6 +21,9 @@ from core.specs.results import (
 MOST_EXAMPLES = 8
 _Z = 1.959964
 _ENOUGH_TO_JUDGE = 5
+_MORE_TEST_ROWS = (
+    "Label more rows drawn at random, such as a selection with policy 'random'. Rows that a policy chose never test."
+)
 
 
 def wilson(hits: float, trials: float) -> Interval | None:
@@ -49,22 +52,23 @@ def _f1(tally: Tally) -> float | None:
 
 
 def scores(classes: Sequence[ClassTally]) -> Scores:
-    """Macro figures average over the classes that were tested or predicted, as scikit-learn's do."""
-    tested = [each for each in classes if each.test_size]
-    if not tested:
+    """A mean over classes is None unless every class was tested: the missing ones are likely the hardest."""
+    if not (total := sum(each.test_size for each in classes)):
         return Scores()
-    total = sum(each.test_size for each in tested)
-    seen = [each for each in classes if each.test_size or each.false_positives]
-    baseline = [(each.baseline_correct, each.test_size) for each in tested if each.baseline_correct is not None]
+    baseline = [(each.baseline_correct, each.test_size) for each in classes if each.baseline_correct is not None]
+
+    def mean(values: Iterable[float | None]) -> float | None:
+        return fmean(value or 0 for value in values) if all(each.test_size for each in classes) else None
+
     return Scores(
-        accuracy=sum(each.correct for each in tested) / total,
-        balanced_accuracy=fmean(each.correct / each.test_size for each in tested),
-        macro_precision=fmean(_precision(each) or 0 for each in seen),
-        macro_recall=fmean(_recall(each) or 0 for each in seen),
-        macro_f1=fmean(_f1(each) or 0 for each in seen),
+        accuracy=sum(each.correct for each in classes) / total,
+        balanced_accuracy=mean(map(_recall, classes)),
+        macro_precision=mean(map(_precision, classes)),
+        macro_recall=mean(map(_recall, classes)),
+        macro_f1=mean(map(_f1, classes)),
         baseline_accuracy=sum(correct for correct, _ in baseline) / total if baseline else None,
-        baseline_balanced_accuracy=fmean(correct / size for correct, size in baseline) if baseline else None,
-        majority_accuracy=max(each.test_size for each in tested) / total,
+        baseline_balanced_accuracy=mean(correct / size for correct, size in baseline) if baseline else None,
+        majority_accuracy=max(each.test_size for each in classes) / total,
     )
 
 
@@ -151,8 +155,11 @@ def remarks(figures: Scores, classes: Sequence[ClassTally], *, adapted: bool = F
     for rival, accuracy in rivals.items():
         if accuracy is not None and accuracy > figures.accuracy:
             notes.append(f"{rival} does better: {accuracy:.1%} against {figures.accuracy:.1%}.")
-    # A target need not hold every class of its source.
-    present = [each for each in classes if each.train_size or each.test_size or not adapted]
-    if few := [each.label for each in present if each.test_size < _ENOUGH_TO_JUDGE]:
-        notes.append(f"Too few test rows (under {_ENOUGH_TO_JUDGE}) to judge {some(few)}. Label more of them.")
+    if untested := [each.label for each in classes if not each.test_size]:
+        notes.append(
+            f"No test row is of {some(untested)}, so accuracy says nothing about that, and balanced accuracy and the "
+            f"macro figures are unknown. {_MORE_TEST_ROWS}"
+        )
+    if few := [each.label for each in classes if 0 < each.test_size < _ENOUGH_TO_JUDGE]:
+        notes.append(f"Too few test rows (under {_ENOUGH_TO_JUDGE}) to judge {some(few)}. {_MORE_TEST_ROWS}")
     return notes

@@ -18,7 +18,7 @@ def tallies(truth, predicted, baseline=None):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 3)), min_size=1, max_size=30))
 def test_figures_equal_scikit_learns(pairs):
-    truth, predicted = zip(*pairs, strict=True)
+    truth, predicted = zip(*pairs, *((label, pairs[0][1]) for label in range(4)), strict=True)
     ours = metrics(tallies(truth, predicted))
     macro = reference.precision_recall_fscore_support(truth, predicted, average="macro", zero_division=0)[:3]
     assert (ours.macro_precision, ours.macro_recall, ours.macro_f1) == pytest.approx(macro)
@@ -39,6 +39,17 @@ def test_a_figure_that_cannot_be_computed_is_none():
     assert (nothing.accuracy, nothing.accuracy_interval, nothing.per_class[0].recall) == (None, None, None)
     assert spread([0.5]).std is None
     assert "accuracy is unknown" in remarks(nothing, [])[0]
+
+
+def test_a_mean_over_classes_is_none_when_a_class_has_no_test_row():
+    classes = tallies([0] * 20, [0] * 20, baseline=np.zeros(20, int))
+    found = metrics(classes)
+    assert (found.accuracy, found.baseline_accuracy) == (1, 1)
+    means = (found.macro_precision, found.macro_recall, found.macro_f1)
+    assert {found.balanced_accuracy, found.baseline_balanced_accuracy, *means} == {None}
+    (note,) = remarks(found, classes)
+    assert "No test row is of 'b', 'c', 'd'" in note
+    assert "policy 'random'" in note
 
 
 def test_notes_say_when_a_baseline_wins_and_when_a_class_cannot_be_judged():
