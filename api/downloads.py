@@ -1,9 +1,10 @@
 """Responses that are files. Their names come from ids, never from users' text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
+from fastapi.responses import StreamingResponse
 
 from api.dependencies import Backend
 from core.data.dataset import Dataset
@@ -20,8 +21,9 @@ def offers(*media_types: str) -> dict[int | str, dict[str, Any]]:
     return {200: {"content": {media_type: {} for media_type in media_types}}}
 
 
-def csv_file(content: bytes, name: str) -> Response:
-    return Response(
+def csv_file(content: bytes | Iterator[bytes], name: str) -> Response:
+    response = Response if isinstance(content, bytes) else StreamingResponse
+    return response(
         content, media_type="text/csv", headers={"Content-Disposition": f'attachment; filename="{name}.csv"'}
     )
 
@@ -30,7 +32,7 @@ def predictions_file(
     service: Backend,
     id: str,
     kind: TaskKind,
-    table: Callable[[Dataset, Predictions], bytes] = predictions_csv,
+    table: Callable[[Dataset, Predictions], Iterator[bytes]] = predictions_csv,
     suffix: str = "",
 ) -> Response:
     """A CSV made from what a run or a prediction stored about each item."""

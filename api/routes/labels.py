@@ -16,7 +16,7 @@ from api.paging import Page, Paging
 from api.routes.datasets import DatasetView, show
 from api.routes.items import Pinned
 from core.arrays import Ints
-from core.data.csv_out import csv_bytes
+from core.data.csv_out import csv_blocks
 from core.data.readers.labels import read_label_file
 from core.errors import BadData
 from core.specs.base import Id, Record, Spec, Text
@@ -105,5 +105,5 @@ def get_labels(pinned: Pinned, service: Service, paging: Paging, format: Format 
 
     labelled = np.flatnonzero(dataset.labels.labelled)
     if format == "csv":
-        return csv_file(csv_bytes(table(labelled)), f"{pinned.id}-labels")
+        return csv_file(csv_blocks(labelled, table), f"{pinned.id}-labels")
     return paging.by_position(labelled, lambda rows: [Label(**row) for row in table(rows).to_dicts()])

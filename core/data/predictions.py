@@ -1,5 +1,7 @@
 """A model's scores for every row of a dataset."""
 
+import struct
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -31,6 +33,19 @@ class Predictions:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """The scores stay on disk, memory-mapped."""
         with np.load(path, allow_pickle=False) as stored:
             classes = tuple(stored["classes"].tolist())
-            return cls(classes, stored["scores"], stored["roles"], stored.get("clusters"), stored.get("repeats"))
+            scores = _mapped(path, stored.zip.getinfo("scores.npy"))
+            return cls(classes, scores, stored["roles"], stored.get("clusters"), stored.get("repeats"))
+
+
+def _mapped(path: Path, member: zipfile.ZipInfo) -> Floats:
+    """An array that `np.savez` stored. NumPy itself maps none that is inside an archive."""
+    with path.open("rb") as file:
+        # A member's header ends with the lengths of the name and the extra field that follow it.
+        file.seek(member.header_offset + 26)
+        file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+        np.lib.format.read_magic(file)
+        shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
+        return np.memmap(file, dtype, "r", file.tell(), shape, "F" if by_column else "C")

@@ -10,7 +10,7 @@ from tests.samples import blobs, relabelled, run
 
 
 def table(dataset, file):
-    return list(csv.DictReader(split_csv(dataset, Predictions.load(file)).decode().splitlines()))
+    return list(csv.DictReader(b"".join(split_csv(dataset, Predictions.load(file))).decode().splitlines()))
 
 
 def test_the_csv_rebuilds_the_very_split_and_clusters_of_a_bootstrap(tmp_path):

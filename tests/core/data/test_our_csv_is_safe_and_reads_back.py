@@ -1,12 +1,13 @@
 import csv
 import io
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from core.data.csv_out import csv_bytes
+from core.data.csv_out import csv_blocks, csv_bytes
 from core.data.readers import read_upload
 from core.data.readers.labels import read_label_file
 from core.errors import BadData
@@ -27,8 +28,16 @@ def test_formulas_are_neutralised_in_cells_and_headers(text):
 
 
 def test_plain_numbers_and_text_are_left_alone():
-    plain = ["-1", "+3.5", "-1e-3", "007", "a=b", "'tis", None]
+    plain = ["-1", "+3.5", "-1e-3", "007", "a=b", "'tis", None, "+", "-", "++", "+/-", "=", "-1,5", "-5%"]
     assert cells(pl.DataFrame({"text": plain, "x": -0.5}))[1:] == [[text or "", "-0.5"] for text in plain]
+
+
+@pytest.mark.parametrize("rows", [0, 1, 1001])
+def test_a_csv_in_blocks_is_the_whole_csv(rows):
+    frame = pl.DataFrame({"=id": [f"={row}" for row in range(rows)]}, schema={"=id": pl.String})
+    blocks = list(csv_blocks(np.arange(rows), lambda some: frame[some], columns=1000))
+    assert b"".join(blocks) == csv_bytes(frame)
+    assert len(blocks) == 1 + rows // 500
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
