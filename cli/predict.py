@@ -61,6 +61,7 @@ def _predict_here(model: Path, file: Path, reading: Json, output: Path) -> Json:
     from core.context import Context
     from core.data.prediction_table import predictions_csv
     from core.data.readers import read_upload
+    from core.domain import Domain
     from core.environment import pick_device
     from core.features.encoder import Source
     from core.model import Model
@@ -70,10 +71,9 @@ def _predict_here(model: Path, file: Path, reading: Json, output: Path) -> Json:
     trained, context = Model.from_bytes(model.read_bytes()), Context(device=pick_device())
     with TemporaryDirectory() as scratch:
         dataset = read_upload(file, file.name, ImportOptions(**reading), Path(scratch), context.monitor)
-        predictions = apply_model(trained, dataset, Source(dataset.inputs), context)
-        output.write_bytes(predictions_csv(dataset, predictions))
-        classes = tally_predictions(dataset.labels, predictions, context.monitor)
-    if classes:
-        context.monitor.note("If any of these rows taught the model, this accuracy flatters it. The server can tell.")
+        predictions = apply_model(trained, Domain(dataset, Source(dataset.inputs)), context)
+        with output.open("wb") as written:
+            written.writelines(predictions_csv(dataset, predictions))
+        classes = tally_predictions(trained, dataset.labels, predictions, context.monitor)
     figures = metrics(classes).model_dump(mode="json", by_alias=True) if classes else None
     return {"notes": context.monitor.notes, "metrics": figures, "proxy_a_distance": None}

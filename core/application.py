@@ -1,17 +1,13 @@
 """Applying a trained model to another dataset."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import chain
+from collections import Counter
 
 import numpy as np
 
-from core.arrays import Ints
+from core.arrays import Ints, Mask
 from core.context import Context
-from core.data.copies import originals, stored_images
-from core.data.dataset import Dataset
 from core.data.inputs import Table
-from core.data.labels import UNLABELLED, Labels
+from core.data.labels import Labels, class_key, match_classes
 from core.data.predictions import ROLES, Predictions
 from core.domain import Domain
 from core.errors import some
@@ -19,25 +15,60 @@ from core.features.columns import out_of_range
 from core.features.encoder import Source
 from core.model import Model
 from core.monitor import Monitor
-from core.specs.dataset import class_key
+from core.recognition import HashedRows
 from core.specs.results import ClassTally
 from core.validation.distance import proxy_a_distance, sample
 from core.validation.tally import tally_classes
 
 _FAR = 1.0
-_DISTINCT_SHARE = 0.99
+_RARE_COINCIDENCE = 0.01
 
 
-def apply_model(model: Model, dataset: Dataset, source: Source, context: Context) -> Predictions:
-    """Rows with a label get the role `test`."""
-    roles = np.where(dataset.labels.labelled, ROLES.index("test"), ROLES.index("unlabelled"))
-    scores = model.predict(source, context)
-    if isinstance(source.inputs, Table) and (far := out_of_range(model.encoder.columns, source.inputs)):
+def apply_model(model: Model, new: Domain, context: Context, taught: tuple[Domain, Ints] | None = None) -> Predictions:
+    """A row gets the role `test` if its label is a fair test of the model.
+
+    `taught` are the rows whose labels trained it, where that dataset is at hand.
+    """
+    scores, inputs, labels = model.predict(new.source, context), new.source.inputs, new.dataset.labels
+    if isinstance(inputs, Table) and (far := out_of_range(model.encoder.columns, inputs)):
         context.monitor.note(
             f"The values of {some(far)} lie far outside those in training, so these predictions are doubtful. "
             "Check the units and the decimal marks."
         )
+    roles = np.where(labels.labelled, ROLES.index("test"), ROLES.index("unlabelled"))
+    if len(rows := np.flatnonzero(labels.labelled)):
+        seen = _seen(model, HashedRows.of(new, rows, model.encoder, context), taught, context)
+        roles[rows[seen | labels.chosen[rows]]] = ROLES.index("labelled")
+        if chosen := int(labels.chosen[rows[~seen]].sum()):
+            context.monitor.note(
+                f"A policy chose {chosen:,} of the labelled rows. They are no fair sample, so no metric counts them."
+            )
     return Predictions(model.classes, scores, roles)
+
+
+def _seen(model: Model, rows: HashedRows, taught: tuple[Domain, Ints] | None, context: Context) -> Mask:
+    """Which of these labelled rows taught the model, or may have."""
+    total, note = len(rows.rows), context.monitor.note
+    seen = found = np.zeros(total, bool)
+    settled = False
+    if taught:
+        known = HashedRows.of(*taught, model.encoder, context)
+        with_ids = known.coincidence > _RARE_COINCIDENCE
+        seen = found = np.isin(rows.hashes(with_ids), known.hashes(with_ids))
+        # Where ids are row numbers, shuffling the file changes them.
+        settled = not with_ids or found.sum() > 0.9 * min(total, len(known.rows))
+    if model.training_rows and not settled:
+        seen = found | model.training_rows.suspects(rows)
+    elif not taught:
+        note("This model file is too old to recognise its training data. Rows that taught it would flatter it here.")
+
+    held_out = "The job's own accuracy is from held-out rows."
+    if seen.all():
+        note(f"This is data that the model was trained on, so it gives no accuracy. {held_out}")
+    elif seen.any():
+        did = "may have taught" if (seen > found).any() else "taught"
+        note(f"{seen.sum():,} of the {total:,} labelled rows {did} this model, so no metric counts them. {held_out}")
+    return seen
 
 
 def distance_from_training(
@@ -57,44 +88,30 @@ def distance_from_training(
     return distance
 
 
-def held_out_labels(model: Model, training: Domain, roles: Ints, new: Domain, context: Context) -> Labels:
-    """The labels of `new`, less those of rows that taught the model. `roles` are what its run made of `training`."""
-    labels, taught = new.dataset.labels, np.flatnonzero(roles == ROLES.index("labelled"))
-    rows = np.flatnonzero(labels.labelled)
-    if len(rows) == 0 or len(taught) == 0:
-        return labels
-
-    def contents(domain: Domain, rows: Ints) -> Iterable[bytes]:
-        if isinstance(inputs := domain.source.inputs, Table):
-            return map(np.ndarray.tobytes, model.encoder.encode(domain.source, rows, context))
-        return stored_images(inputs, rows)
-
-    first = originals(chain(contents(training, taught), contents(new, rows)))
-    seen = first[len(taught) :] < len(taught)
-    # In a table of few distinct rows, a new one can equal an old one by chance.
-    if isinstance(new.source.inputs, Table) and len(set(first[: len(taught)])) < _DISTINCT_SHARE * len(taught):
-        known = set(zip(training.dataset.ids.texts(taught), first[: len(taught)], strict=True))
-        seen = np.array([each in known for each in zip(new.dataset.ids.texts(rows), first[len(taught) :], strict=True)])
-    if seen.any():
-        context.monitor.note(
-            f"{seen.sum():,} of the {len(rows):,} labelled rows taught this model, so no metric counts them. "
-            "The job's own accuracy is from held-out rows."
-        )
-    y = labels.y.copy()
-    y[rows[seen]] = UNLABELLED
-    return replace(labels, y=y)
-
-
-def tally_predictions(labels: Labels, predictions: Predictions, monitor: Monitor) -> list[ClassTally]:
-    """Score the labelled rows, if there are any. Classes are matched by name, in any letter case."""
-    rows = np.flatnonzero(labels.labelled)
+def tally_predictions(model: Model, labels: Labels, predictions: Predictions, monitor: Monitor) -> list[ClassTally]:
+    """Score the rows with the role `test`. Empty if there are none, or if their classes are not the model's."""
+    rows = np.flatnonzero(predictions.roles == ROLES.index("test"))
     if len(rows) == 0:
         return []
-    known = {class_key(name): index for index, name in enumerate(predictions.classes)}
-    unknown = [name for name in labels.classes if class_key(name) not in known]
+    if model.exact and not labels.exact:
+        keys, present = Counter(map(class_key, model.classes)), set(map(class_key, labels.classes))
+        if apart := [name for name in model.classes if keys[key := class_key(name)] > 1 and key in present]:
+            monitor.note(
+                f"The model tells {some(apart)} apart, and this data was read with such spellings merged, so "
+                "accuracy is unknown. Upload it with exact_labels."
+            )
+            return []
+    found = match_classes(labels.classes, model.classes, model.exact or labels.exact)
+    unknown = [name for name, index in zip(labels.classes, found, strict=True) if index is None]
+    if len(unknown) == len(found):
+        monitor.note(
+            f"No class of this data ({some(labels.classes)}) is one of the model's ({some(model.classes)}), so "
+            "accuracy is unknown. Check the label column, or give its classes the model's names."
+        )
+        return []
     if unknown:
         monitor.note(f"The model has no class {some(unknown)}, so those rows count as mistakes.")
-    known |= {class_key(name): index for index, name in enumerate(unknown, len(predictions.classes))}
-    truth = np.array([known[class_key(name)] for name in labels.classes])[labels.y[rows]]
-    answers = predictions.scores[rows].argmax(1)
-    return tally_classes([*predictions.classes, *unknown], np.zeros(0, int), truth, answers, None)
+    classes = [*model.classes, *unknown]
+    codes = [classes.index(name) if index is None else index for name, index in zip(labels.classes, found, strict=True)]
+    truth, answers = np.array(codes)[labels.y[rows]], predictions.scores.argmax(1)[rows]
+    return tally_classes(classes, np.zeros(0, int), truth, answers, None)

@@ -12,6 +12,7 @@ from core.exhibits.methods import Fitted
 from core.features.encoder import Encoder
 from core.methods import Problem, Weights
 from core.model import Model
+from core.recognition import TrainingRows
 from core.specs.exhibits import Exhibits
 from core.specs.methods import MethodSpec
 from core.specs.plan import Slot
@@ -85,7 +86,11 @@ def train(run: Prepared) -> Trained:
 def conclude(run: Prepared, trained: Trained) -> Outcome:
     started, trial, clusters, context = perf_counter(), run.trial, run.search.clusters, run.context
     context.monitor.enter("evaluate")
-    model_file = Model(run.spec, trial.classes, run.encoder, trained.weights).to_bytes()
+    teacher = trial.teacher if isinstance(trial, Transfer) else trial
+    origin = Domain(teacher.dataset, teacher.source)
+    rows = TrainingRows.of(origin, teacher.split.pool, teacher.visible, run.encoder, context)
+    exact = teacher.dataset.labels.exact
+    model_file = Model(run.spec, trial.classes, run.encoder, trained.weights, exact, rows).to_bytes()
     # Through the saved file, so that the figures describe the very model that a user downloads.
     model = Model.from_bytes(model_file)
     scores = model.predict(trial.source, context)

@@ -14,6 +14,7 @@ from core.context import Context
 from core.errors import BadData, Diverged
 from core.features.encoder import Encoder, Source
 from core.methods import Weights, method_named
+from core.recognition import TrainingRows
 from core.specs.methods import MethodSpec, parse_spec
 from core.specs.plan import run_spec
 
@@ -28,6 +29,10 @@ class Model:
     classes: tuple[str, ...]
     encoder: Encoder
     weights: Weights
+    exact: bool = False
+    """Whether spellings such as AA and Aa are different classes."""
+    training_rows: TrainingRows | None = None
+    """Older files lack this."""
 
     def predict(self, source: Source, context: Context) -> Floats:
         """float32 [rows, classes] scores for every row of `source`."""
@@ -48,6 +53,8 @@ class Model:
             "classes": self.classes,
             "spec": run_spec(self.spec),
             "encoder": self.encoder.model_dump(),
+            "exact": self.exact,
+            "training_rows": self.training_rows and self.training_rows.model_dump(),
         }
         weights = {name: np.asarray(array, order="C") for name, array in self.weights.items()}
         file = io.BytesIO()
@@ -66,7 +73,9 @@ class Model:
             if manifest["format"] > _FORMAT:
                 raise BadData("This model comes from a newer fewlabel. Upgrade to use it.")
             encoder = Encoder.model_validate(manifest["encoder"])
-            return cls(parse_spec(manifest["spec"]), tuple(manifest["classes"]), encoder, weights)
+            rows = TrainingRows.model_validate(kept) if (kept := manifest.get("training_rows")) else None
+            spec, classes = parse_spec(manifest["spec"]), tuple(manifest["classes"])
+            return cls(spec, classes, encoder, weights, bool(manifest.get("exact")), rows)
         except (zipfile.BadZipFile, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise BadData(
                 f"This is not a whole fewlabel model: expected the zip of {_MANIFEST} and {_WEIGHTS} that "
