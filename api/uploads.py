@@ -3,14 +3,15 @@
 import csv
 
 from fastapi import UploadFile
+from pydantic import Field
 
 from core.specs.base import Spec, Text
-from core.specs.dataset import ImportOptions
+from core.specs.dataset import Encoding, ImportOptions
 
 
 class UploadForm(Spec):
     file: UploadFile
-    """CSV, TSV, xlsx, Parquet, .npz, or a zip of images."""
+    """A table (CSV, Excel, JSON Lines, Parquet or .npz), or a zip or tar archive of images."""
     name: Text = ""
     label_column: Text = ""
     """By default a column named label, class or target."""
@@ -20,6 +21,12 @@ class UploadForm(Spec):
     ignore_columns: list[Text] = []
     """Repeat the field, or separate the names with commas; put a name that holds one in double quotes."""
     sheet: Text = ""
+    unlabelled: Text = ""
+    """The marks in the label column that mean "no label", with commas between; `blank` for none but an empty cell."""
+    encoding: Encoding = ""
+    """Of a text file, or of the names in an archive. By default it is detected."""
+    exact_labels: bool = Field(False, strict=False)
+    """Keep spellings such as AA and Aa apart."""
 
     def options(self) -> ImportOptions:
         lines = (line for value in self.ignore_columns for line in value.splitlines())

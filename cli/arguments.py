@@ -1,8 +1,14 @@
 """The arguments and options that several commands take."""
 
+import hashlib
+import inspect
+import os
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -44,10 +50,34 @@ def writable(path: Path, *kept: Path | str) -> Path:
 
 def predictions_file(data: Path | str, output: Path | None, *kept: Path | str) -> Path:
     """Where the predictions for a file or a dataset go."""
-    return writable(output or Path(f"{Path(data).stem}-predictions.csv"), data, *kept)
+    return _replaceable(writable(output or Path(f"{Path(data).stem}-predictions.csv"), data, *kept))
 
 
-FORMATS = "CSV, TSV, xlsx, Parquet, .npz, or a zip of images"
+@contextmanager
+def replacing(path: Path) -> Iterator[None]:
+    """Around the writing of a file that a later command may overwrite, as long as nobody has changed it."""
+    _replaceable(path)
+    yield
+    with suppress(OSError):
+        if path.is_file():
+            (receipt := _receipt(path)).parent.mkdir(parents=True, exist_ok=True)
+            receipt.touch()
+
+
+def _replaceable(path: Path) -> Path:
+    if path.is_file() and path.stat().st_size and not _receipt(path).exists():
+        raise Failure(f"{path} exists, and may hold labels that you typed. Remove it, or name another with --output.")
+    return path
+
+
+def _receipt(path: Path) -> Path:
+    """An empty file in the user's cache, which says that a command wrote exactly this content."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser())
+    with path.open("rb") as file:
+        return cache / "fewlabel" / "written" / hashlib.file_digest(file, "sha256").hexdigest()
+
+
+FORMATS = "CSV, Excel, JSON Lines, Parquet, .npz, or a zip or tar archive of images"
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
 Job = Annotated[str, typer.Argument(callback=an_id, help="A job's id.")]
@@ -59,16 +89,35 @@ PredictionsOutput = Annotated[
     typer.Option("--output", "-o", dir_okay=False, help="The CSV to write, by default NAME-predictions.csv here."),
 ]
 
-_READING = "Reading a file"
-LabelColumn = Annotated[
-    str | None, typer.Option(help="By default a column named label, class or target.", rich_help_panel=_READING)
-]
-IdColumn = Annotated[str | None, typer.Option(help="The column that names each row.", rich_help_panel=_READING)]
-GroupColumn = Annotated[
-    str | None, typer.Option(help="Rows that share its value stay on one side of a split.", rich_help_panel=_READING)
-]
-IgnoreColumns = Annotated[
-    list[str] | None,
-    typer.Option(help="Columns that must not be features, with commas between.", rich_help_panel=_READING),
-]
-Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.", rich_help_panel=_READING)]
+# The server's `ImportOptions`, each with its type and its help.
+_READING: dict[str, tuple[Any, str]] = {
+    "label_column": (str, "By default a column named label, class or target."),
+    "id_column": (str, "The column that names each row."),
+    "group_column": (str, "Rows that share its value stay on one side of a split."),
+    "ignore_columns": (list[str], "Columns that must not be features, with commas between."),
+    "sheet": (str, "The sheet of a workbook."),
+    "unlabelled": (str, 'The marks that mean "no label", with commas between; blank for none but an empty cell.'),
+    "encoding": (str, "Of a text file, or of the names in an archive, such as cp1252 or gbk."),
+    "exact_labels": (bool, "Keep spellings such as AA and Aa apart."),
+}
+
+
+def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading a file. Those that the user set arrive as its parameter `reading`."""
+
+    @wraps(command)
+    def with_options(**arguments: Any) -> None:
+        reading = {name: value for name in _READING if (value := arguments.pop(name))}
+        command(**arguments, reading=reading)
+
+    parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
+    for name, (kind, text) in _READING.items():
+        option = typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel="Reading a file")
+        annotation = Annotated[kind | None, option]
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
+    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+    return with_options
+
+
+LabelColumn = IdColumn = Sheet = str | None

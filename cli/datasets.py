@@ -6,46 +6,23 @@ from typing import Annotated
 import typer
 
 from cli import display
-from cli.arguments import (
-    FORMATS,
-    AsJson,
-    Dataset,
-    GroupColumn,
-    IdColumn,
-    IgnoreColumns,
-    LabelColumn,
-    Sheet,
-    an_id,
-    writable,
-)
+from cli.arguments import FORMATS, AsJson, Dataset, an_id, reads_a_file, writable
 from cli.client import Client, Json, given, succeeded
 from cli.results import model_run
 from cli.terminal import answer, document, remark
 from core.errors import Failure
 
 
+@reads_a_file
 def upload(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help=f"{FORMATS}.")],
     name: Annotated[str | None, typer.Option(help="By default the file's name.")] = None,
-    label_column: LabelColumn = None,
-    id_column: IdColumn = None,
-    group_column: GroupColumn = None,
-    ignore_columns: IgnoreColumns = None,
-    sheet: Sheet = None,
     as_json: AsJson = False,
+    *,
+    reading: Json,
 ) -> None:
     """Upload a dataset and print its id."""
-    dataset = dataset_for(
-        Client.from_settings(),
-        file,
-        name=name,
-        label_column=label_column,
-        id_column=id_column,
-        group_column=group_column,
-        ignore_columns=ignore_columns,
-        sheet=sheet,
-    )
-    _print_id(dataset, as_json)
+    _print_id(dataset_for(Client.from_settings(), file, name=name, **reading), as_json)
 
 
 def dataset_for(client: Client, data: Path | str, **reading: object) -> Json:
@@ -57,6 +34,7 @@ def dataset_for(client: Client, data: Path | str, **reading: object) -> Json:
         return succeeded(client.follow(f"/v1/datasets/{data}", "Importing"))
     dataset = client.upload(data, reading)
     display.dataset(dataset)
+    display.column_kinds(dataset)
     display.notes(dataset["notes"])
     return dataset
 

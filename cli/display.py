@@ -6,9 +6,12 @@ from datetime import datetime
 
 from cli.client import Json
 from cli.terminal import answer, plain, remark, table
+from core.data.quoting import quoted
+from core.errors import some
 
 _WEAK_SPOTS = 5
 _MOST_NOTES = 12
+_MOST_NAMES = 100
 
 Columns = dict[str, Callable[[Json], object]]
 """A table's headers, each with the way to its cell."""
@@ -53,6 +56,16 @@ def dataset(found: Json) -> None:
     form = f"rows of {len(found['columns'])} columns" if found["columns"] else "images"
     labels = f"{found['labelled']:,} labelled in {len(found['classes'])} classes" if found["labelled"] else "no labels"
     remark(f"{found['name']} ({found['id']}): {found['rows']:,} {form}, {labels}.")
+    if found["classes"]:
+        counts = Counter(found["classes"]).most_common()
+        remark(f"Classes: {some(counts, _MOST_NAMES, show=lambda each: f'{quoted(each[0])} ({each[1]:,})')}")
+
+
+def column_kinds(found: Json) -> None:
+    """What each feature of a table was read as."""
+    for kind, title in {"number": "Numbers", "category": "Categories", "date": "Dates and times"}.items():
+        if names := [name for name, its in (found["columns"] or {}).items() if its == kind]:
+            remark(f"{title}: {some(names, _MOST_NAMES)}")
 
 
 def results(cells: list[Json]) -> None:

@@ -9,15 +9,12 @@ from cli import display
 from cli.arguments import (
     AsJson,
     Data,
-    GroupColumn,
-    IdColumn,
-    IgnoreColumns,
     Job,
-    LabelColumn,
     PredictionsOutput,
-    Sheet,
     file_or_id,
     predictions_file,
+    reads_a_file,
+    replacing,
     writable,
 )
 from cli.client import Client, Json, given, succeeded
@@ -48,18 +45,16 @@ def run(
         answer(client.post("/v1/jobs", fields)["id"])
 
 
+@reads_a_file
 def train(
     data: Data,
     output: PredictionsOutput = None,
     model: Annotated[Path | None, typer.Option(dir_okay=False, help="Also save the model here.")] = None,
     method: Annotated[str | None, typer.Option(help="A method other than the default.")] = None,
     assignments: Assignments = None,
-    label_column: LabelColumn = None,
-    id_column: IdColumn = None,
-    group_column: GroupColumn = None,
-    ignore_columns: IgnoreColumns = None,
-    sheet: Sheet = None,
     as_json: AsJson = False,
+    *,
+    reading: Json,
 ) -> None:
     """From partly labelled data to a prediction for every row."""
     client, source = Client.from_settings(), file_or_id(data)
@@ -69,13 +64,16 @@ def train(
     spec = assigned(given({"method": method, "split": {"refit": True}}), assignments)
     if "grid" in spec:
         raise Failure("A grid has no one model to predict with. Use `fewlabel run`, then `fewlabel download --cell`.")
-    columns = {"label_column": label_column, "id_column": id_column, "group_column": group_column}
-    dataset = dataset_for(client, source, **columns, ignore_columns=ignore_columns, sheet=sheet)
+    dataset = dataset_for(client, source, **reading)
     job = _submit(client, {"dataset": dataset["id"], "name": dataset["name"]} | spec)
     trained = _watch(client, job, as_json)["model"]
-    for part, path in given({"predictions": output, "model": model}).items():
-        path.write_bytes(client.read(f"/v1/runs/{trained}/{part}"))
-        (remark if as_json else answer)(f"{part.capitalize()}: {path}")
+    say = remark if as_json else answer
+    with replacing(output):
+        output.write_bytes(client.read(f"/v1/runs/{trained}/predictions"))
+    say(f"Predictions: {output}")
+    if model:
+        model.write_bytes(client.read(f"/v1/runs/{trained}/model"))
+        say(f"Model: {model}")
 
 
 def watch(job: Job, as_json: AsJson = False) -> None:

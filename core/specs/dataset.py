@@ -1,7 +1,9 @@
 """What is known of a dataset without opening it: enough to check a spec and resolve its defaults."""
 
 import unicodedata
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator
 
 from core.specs.base import Record, Spec, Text
 
@@ -16,6 +18,17 @@ def class_key(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
+def _text_encoding(name: str) -> str:
+    try:
+        "a".encode(name or "utf-8")
+    except LookupError:
+        raise ValueError("is not an encoding; examples are utf-8, cp1252, cp1251, shift_jis and gbk") from None
+    return name
+
+
+Encoding = Annotated[Text, AfterValidator(_text_encoding)]
+
+
 class ImportOptions(Spec):
     """How to read an uploaded file."""
 
@@ -24,6 +37,9 @@ class ImportOptions(Spec):
     group_column: Text | None = None
     ignore_columns: list[Text] = []
     sheet: Text | None = None
+    unlabelled: Text | None = None
+    encoding: Encoding | None = None
+    exact_labels: bool = False
 
 
 class ImageShape(Record):
@@ -69,6 +85,8 @@ class Census(Record):
     """Labelled rows that a selection policy chose. They never test."""
     groups: int | None = None
     """Groups that could be tested on, where rows are grouped."""
+    exact: bool = False
+    """Whether spellings such as AA and Aa are different classes."""
 
     @property
     def testable(self) -> int:

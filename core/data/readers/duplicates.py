@@ -1,12 +1,11 @@
-"""Exact copies among images. They share a group, so that no split tests on a copy of a training image."""
+"""Copies among images or rows share a group, so that no split tests on a copy of a training item."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from core.arrays import Ints
+from core.data.copies import joined_groups, original_items
 from core.data.dataset import Dataset
 from core.data.labels import UNLABELLED
 from core.data.quoting import counted, quoted
@@ -14,31 +13,28 @@ from core.errors import some
 from core.monitor import Monitor
 
 
-def with_copies_grouped(dataset: Dataset, original: Ints, monitor: Monitor) -> Dataset:
-    """`original` [rows] is the first row with the same pixels. Each of `dataset.groups` must be a row in that group."""
-    rows = np.arange(len(dataset))
-    copies = np.flatnonzero(original != rows)
-    if len(copies) == 0:
-        return dataset
-    _report(dataset, [(int(original[row]), int(row)) for row in copies], monitor)
-    links = (np.tile(rows, 2), np.concatenate([original, dataset.groups]))
-    graph = coo_array((np.ones(2 * len(rows), bool), links), shape=(len(rows), len(rows)))
-    return replace(dataset, groups=connected_components(graph, directed=False)[1].astype(np.int64))
-
-
-def _report(dataset: Dataset, pairs: list[tuple[int, int]], monitor: Monitor) -> None:
-    def show(pair: tuple[int, int]) -> str:
-        return " = ".join(map(quoted, dataset.ids.texts(np.array(pair))))
-
+def with_copies_grouped(dataset: Dataset, monitor: Monitor, original: Ints | None = None) -> Dataset:
+    """`original` [rows] is the row that each one copies, where that is known already."""
     y, in_test = dataset.labels.y, dataset.in_test
-    monitor.note(
-        f"Found {counted(len(pairs), 'exact duplicate')}, which will stay on the same side of a split as the "
-        f"original: {some(pairs, show=show)}."
-    )
-    if clashes := [(a, b) for a, b in pairs if y[a] != y[b] and UNLABELLED not in (y[a], y[b])]:
-        monitor.note(f"Some duplicates have different labels: {some(clashes, show=show)}.")
-    if leaks := [(a, b) for a, b in pairs if in_test[a] != in_test[b]]:
-        monitor.note(
+    first = original_items(dataset.inputs, y) if original is None else original
+    copied = first != np.arange(len(dataset))
+
+    def show(row: int) -> str:
+        return " = ".join(map(quoted, dataset.ids.texts(np.array([first[row], row]))))
+
+    for rows, text in (
+        (
+            copied,
+            f"Found {counted(int(copied.sum()), 'exact duplicate')}. Such copies stay on the same side of a split "
+            "as their original",
+        ),
+        ((y != y[first]) & (y != UNLABELLED) & (y[first] != UNLABELLED), "Some duplicates have different labels"),
+        (
+            in_test != in_test[first],
             "Some duplicates are in both the dataset's own training and test parts, which flatters the accuracy "
-            f"on that split: {some(leaks, show=show)}."
-        )
+            "on that split",
+        ),
+    ):
+        if rows.any():
+            monitor.note(f"{text}: {some(np.flatnonzero(rows).tolist(), show=show)}.")
+    return replace(dataset, groups=joined_groups(dataset.groups, first))

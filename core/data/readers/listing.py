@@ -7,13 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from core.data.labels import class_key
 from core.data.quoting import quoted
 from core.data.readers import roles
 from core.data.readers.folders import read_folders
 from core.data.readers.sheet import Sheet
 from core.errors import BadData, some
 from core.monitor import Monitor
-from core.specs.dataset import ImportOptions, class_key
+from core.specs.dataset import ImportOptions
 
 _SAMPLE_ROWS = 1_000
 _LABEL_FILE = re.compile("label|class|annot|truth|train|test", re.IGNORECASE)
@@ -82,9 +83,11 @@ def read_listing(
         cells = sheet.column(files).to_list()
         images = [_one_image(index, cell, table) for cell in cells]
         absent += [cell for cell, image in zip(cells, images, strict=True) if cell.strip() and not image]
-        for column, found in ((label, listing.labels), (group, listing.groups)):
-            if column:
-                _merge(found, images, roles.typed(sheet.column(column)).to_list(), table)
+        if label:
+            names = roles.without_marks(sheet.column(label), options, monitor)
+            _merge(listing.labels, images, names.to_list(), table, options.exact_labels)
+        if group:
+            _merge(listing.groups, images, roles.typed(sheet.column(group)).to_list(), table, exact=False)
     for option, found in (("label_column", listing.labels), ("group_column", listing.groups)):
         if (given := getattr(options, option)) and not found:
             raise BadData(
@@ -141,12 +144,14 @@ def _one_image(index: _Index, cell: str, table: str) -> str | None:
     return found[0] if found else None
 
 
-def _merge(found: dict[str, str | None], images: list[str | None], values: list[str | None], table: str) -> None:
+def _merge(
+    found: dict[str, str | None], images: list[str | None], values: list[str | None], table: str, exact: bool
+) -> None:
     for image, value in zip(images, values, strict=True):
         if image is None:
             continue
         earlier = found.get(image)
-        if earlier and value and class_key(earlier) != class_key(value):
+        if earlier and value and class_key(earlier, exact) != class_key(value, exact):
             raise BadData(
                 f"{quoted(image)} is listed with both {quoted(earlier)} and, in {quoted(table)}, "
                 f"{quoted(value)}. Keep one of them."

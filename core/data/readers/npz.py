@@ -10,14 +10,13 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Array
-from core.data.copies import original_items
 from core.data.dataset import Dataset
 from core.data.inputs import Column, Pixels, Table
 from core.data.limits import MAX_IMAGE_PIXELS, MAX_IMAGES, MAX_NUMBER
 from core.data.quoting import quoted, shortened, storable
 from core.data.readers.damage import ZIP_DAMAGE, damage_refused
 from core.data.readers.duplicates import with_copies_grouped
-from core.data.readers.roles import labels_of
+from core.data.readers.roles import labels_of, without_marks
 from core.data.readers.sheet import check_size
 from core.data.readers.spool import Spool
 from core.data.readers.zips import open_zip
@@ -51,12 +50,11 @@ def read_npz(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor
     names = [
         _label_text(f"y{part}", arrays.get(f"y{part}"), len(x), monitor) for part, x in zip(parts, xs, strict=True)
     ]
-    labels = labels_of(pl.concat(names).alias("y"), monitor)
+    marked = options.with_defaults(unlabelled="-1")
+    labels = labels_of(without_marks(pl.concat(names).alias("y"), marked, monitor), options, monitor)
     in_test = np.repeat([part == "_test" and len(parts) == 2 for part in parts], [len(x) for x in xs])
-    if xs[0].ndim == 2:
-        return Dataset.of(_table(xs, scratch, monitor), labels, in_test=in_test)
-    pixels = _pixels(xs, scratch, monitor)
-    return with_copies_grouped(Dataset.of(pixels, labels, in_test=in_test), original_items(pixels), monitor)
+    inputs = (_table if xs[0].ndim == 2 else _pixels)(xs, scratch, monitor)
+    return with_copies_grouped(Dataset.of(inputs, labels, in_test=in_test), monitor)
 
 
 def _unpacked(archive: zipfile.ZipFile, member: str, path: Path, monitor: Monitor) -> Array:
@@ -112,7 +110,7 @@ def _label_text(name: str, y: Array | None, rows: int, monitor: Monitor) -> pl.S
         if y.ndim > 2 or y.dtype.kind in "US" or not np.isin(y, (0, 1)).all() or (y.sum(1) > 1).any():
             raise BadData(f"{name} has the shape {y.shape}. Give each row one label, or -1 for none.")
         monitor.note(f"{name} was read as one-hot labels, with the classes numbered from 0.")
-        y = np.where(y.any(1), y.argmax(1), -1)
+        y = np.where(y.any(1), y.argmax(1), np.nan)
     values, codes = np.unique(y.ravel(), return_inverse=True)
     return pl.Series([_class_name(value) for value in values], dtype=pl.String).gather(codes)
 
@@ -120,8 +118,8 @@ def _label_text(name: str, y: Array | None, rows: int, monitor: Monitor) -> pl.S
 def _class_name(value: np.generic) -> str | None:
     text = storable(value.decode(errors="replace") if isinstance(value, bytes) else str(value))
     if isinstance(value, np.floating):
-        text = "-1" if np.isnan(value) else text.removesuffix(".0")
-    return None if text == "-1" else text
+        return None if np.isnan(value) else text.removesuffix(".0")
+    return text
 
 
 def _blocks(xs: list[Array], monitor: Monitor) -> Iterator[Array]:

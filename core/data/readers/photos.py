@@ -17,7 +17,7 @@ import polars as pl
 from core.data.copies import originals
 from core.data.dataset import Dataset
 from core.data.inputs import Canvas, Packed, Photos, Pixels
-from core.data.labels import natural_order
+from core.data.labels import class_key, natural_order
 from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES, MAX_NAME_LENGTH
 from core.data.quoting import counted, quoted, storable
 from core.data.readers import roles
@@ -32,7 +32,7 @@ from core.data.readers.spool import Spool
 from core.data.readers.zips import name_encoding, open_zip
 from core.errors import BadData, some
 from core.monitor import Monitor
-from core.specs.dataset import ImportOptions, class_key
+from core.specs.dataset import ImportOptions
 
 Members = dict[str, zipfile.ZipInfo]
 
@@ -59,12 +59,12 @@ def read_photos(path: Path, options: ImportOptions, scratch: Path, monitor: Moni
     names = _class_names(decoded.paths, places.classes, listing, monitor)
     dataset = Dataset.of(
         decoded.images,
-        roles.labels_of(pl.Series("label", names, pl.String), monitor),
+        roles.labels_of(pl.Series("label", names, pl.String), options, monitor),
         Packed.of(decoded.paths),
         roles.groups_of(pl.Series([listing.groups.get(each) for each in decoded.paths], dtype=pl.String)),
         np.array(places.in_test),
     )
-    return with_copies_grouped(dataset, originals(decoded.fingerprints), monitor)
+    return with_copies_grouped(dataset, monitor, originals(decoded.fingerprints))
 
 
 def _members(archive: zipfile.ZipFile, monitor: Monitor) -> Members:

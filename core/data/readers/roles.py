@@ -1,14 +1,15 @@
 """The columns that are not features: labels, ids and groups."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from core.arrays import Ints
-from core.data.labels import UNLABELLED, Labels, class_names
+from core.arrays import Ints, Mask
+from core.data.cells import marks_note, unlabelled_marks
+from core.data.labels import UNLABELLED, Labels, class_names, merge_note
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from core.data.quoting import quoted
 from core.data.readers.sheet import Sheet, tidy_name
@@ -55,20 +56,37 @@ def typed(cells: pl.Series) -> pl.Series:
     return cells.set((cells.str.strip_chars() == "").fill_null(False), None)
 
 
-def labels_of(cells: pl.Series, monitor: Monitor) -> Labels:
+def without_marks(cells: pl.Series, options: ImportOptions, monitor: Monitor) -> pl.Series:
+    """A label column with null for a blank, and for whatever else means "no label"."""
+    cells = typed(cells)
+    counts = _counts(cells)
+    marks = unlabelled_marks(counts, cells.null_count(), options.unlabelled)
+    if note := marks_note(counts, marks):
+        monitor.note(note)
+    return cells.set(cells.is_in(marks).fill_null(False), None)
+
+
+def labels_of(cells: pl.Series, options: ImportOptions, monitor: Monitor, chosen: Mask | None = None) -> Labels:
     """From one class name or blank for each row."""
     cells = typed(cells)
-    counts: dict[str, int] = dict(cells.drop_nulls().alias("name").value_counts().iter_rows())
-    spelling = class_names(counts)
-    _refuse_measurements(cells, len(set(spelling.values())))
-    variants = defaultdict(list)
-    for name in sorted(spelling):
-        variants[spelling[name]].append(name)
-    if merged := [name for name, spellings in variants.items() if len(spellings) > 1]:
-        shown = some(merged, show=lambda name: f"{quoted(name)} (from {some(variants[name][:4])})")
-        monitor.note(f"Names that differ only by case or outer spaces are one class: {shown}.")
+    spelling = class_names(_counts(cells), exact=options.exact_labels)
+    classes = set(spelling.values())
+    _refuse_measurements(cells, len(classes))
+    if note := merge_note(spelling):
+        monitor.note(note)
+    parts = {name: [part.strip() for part in re.split("[;,|]", name)] for name in sorted(classes)}
+    uses = Counter(part for each in parts.values() for part in set(each) if not part.isdigit())
+    if lists := [name for name, each in parts.items() if len(each) > 1 and all(uses[part] > 1 for part in each)]:
+        monitor.note(
+            f"Some cells seem to hold several labels, such as {some(lists, 3)}. A row has one class, so each "
+            "combination is a class of its own. To predict the labels separately, train on a column for each."
+        )
     codes = cells.cast(pl.Enum(list(spelling))).to_physical().cast(pl.Int32).fill_null(UNLABELLED)
-    return Labels.of(list(spelling.values()), codes.to_numpy())
+    return Labels.of(list(spelling.values()), codes.to_numpy(), chosen, options.exact_labels)
+
+
+def _counts(cells: pl.Series) -> dict[str, int]:
+    return dict(cells.drop_nulls().alias("name").value_counts().iter_rows())
 
 
 def _refuse_measurements(cells: pl.Series, classes: int) -> None:

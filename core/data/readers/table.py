@@ -11,6 +11,7 @@ from core.data.dataset import Dataset
 from core.data.inputs import Column, Packed, Table
 from core.data.quoting import counted, quoted
 from core.data.readers import roles
+from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.kinds import read_column
 from core.data.readers.sheet import Sheet
 from core.data.readers.spool import Spool
@@ -42,14 +43,15 @@ def read_table(sheet: Sheet, options: ImportOptions, scratch: Path, monitor: Mon
     taken = {label, id_, group, *ignored}
 
     candidates = [label] if label else [name for name in roles.named(sheet, roles.LABEL_NAMES) if name not in taken]
-    labels = roles.labels_of(_label_cells(sheet, candidates, monitor), monitor)
+    cells = roles.without_marks(_label_cells(sheet, candidates, monitor), options, monitor)
+    labels = roles.labels_of(cells, options, monitor)
     ids = _ids(sheet, id_, [name for name in roles.named(sheet, roles.ID_NAMES) if name not in taken], monitor)
     groups = roles.groups_of(sheet.column(group)) if group else None
     if groups is not None:
         monitor.note(f"{quoted(group)} puts the rows into {counted(len(np.unique(groups)), 'group')}.")
     taken |= {*candidates, None if ids is None else ids.name}
     table = _features(sheet, [name for name in sheet.names if name not in taken], scratch, monitor)
-    return Dataset.of(table, labels, None if ids is None else Packed.of(ids), groups)
+    return with_copies_grouped(Dataset.of(table, labels, None if ids is None else Packed.of(ids), groups), monitor)
 
 
 def _label_cells(sheet: Sheet, candidates: list[str], monitor: Monitor) -> pl.Series:

@@ -105,7 +105,8 @@ def test_a_sparse_or_wordy_first_row_is_still_data(upload, content):
 @pytest.mark.parametrize("encoding", ["utf-8", "cp949"])
 def test_labels_and_ids_stay_as_typed(upload, encoding):
     names = ["007", "NA", "None", "10/20/30", "고양이", "강아지", "-1", "1.0"]
-    dataset, _ = upload(text([["Key", "x", "TARGET"], *([n, "1", n] for n in names)]).encode(encoding), id_column="key")
+    content = text([["Key", "x", "TARGET"], *([n, "1", n] for n in names)]).encode(encoding)
+    dataset, _ = upload(content, id_column="key", unlabelled="blank")
     assert dataset.labels.names(EVERY) == dataset.ids.texts() == names
 
 
@@ -124,7 +125,7 @@ def test_utf8_is_recognised_wherever_the_sample_ends(upload, monkeypatch, sample
 def test_spellings_of_a_class_are_merged_and_reported(upload):
     dataset, notes = upload("x,label\n1,Cat\n2,cat \n3,cat\n4, \n")
     assert dataset.labels.names(EVERY) == ["cat", "cat", "cat", None]
-    assert "'cat' (from 'Cat'" in notes
+    assert "'Cat' as 'cat'" in notes
 
 
 def test_ids_and_free_text_are_not_features(upload):
