@@ -7,8 +7,10 @@ from typing import Literal, Self
 import numpy as np
 
 from core.arrays import Array, Ints, Mask
+from core.data.copies import joined_groups, original_items
 from core.data.folder import Folder
 from core.data.inputs import Column, Inputs, Packed, Photos, Pixels, Table
+from core.data.label_versions import ItemIndex, read_labels
 from core.data.labels import Labels
 from core.specs.base import Record
 from core.specs.dataset import Summary
@@ -22,6 +24,8 @@ class _Manifest(Record):
     form: Literal["table", "pixels", "photos"]
     columns: tuple[Column, ...] = ()
     channels: int = 0
+    copies_grouped: bool = False
+    """Up to release 0.2.0, the groups of a table took no account of its copied rows."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Dataset:
         arrays: dict[str, Array]
         match self.inputs:
             case Table(columns, values):
-                manifest, arrays = _Manifest(form="table", columns=columns), {"inputs": values}
+                manifest, arrays = _Manifest(form="table", columns=columns, copies_grouped=True), {"inputs": values}
             case Pixels(array):
                 manifest, arrays = _Manifest(form="pixels"), {"inputs": array}
             case Photos(files, channels):
@@ -87,6 +91,7 @@ class Dataset:
             folder.save_array(name, stored)
         with folder.writing(FIRST_LABELS) as path:
             self.labels.save(path)
+        ItemIndex(folder).prepare(FIRST_LABELS)
         # Last, so that its presence vouches for the rest.
         with folder.writing(_MANIFEST) as path:
             path.write_text(manifest.model_dump_json(), encoding="utf-8")
@@ -108,5 +113,10 @@ class Dataset:
                 inputs = Pixels(array("inputs"))
             case "photos":
                 inputs = Photos(Packed(array("inputs"), array("input-offsets")), manifest.channels)
-        ids = Packed(array("ids"), array("id-offsets"))
-        return cls(inputs, Labels.load(folder.path(labels)), ids, array("groups"), array("in-test"))
+        ids, groups = Packed(array("ids"), array("id-offsets")), array("groups")
+        if manifest.form == "table" and not manifest.copies_grouped:
+            groups = folder.cached(
+                "groups-with-copies",
+                lambda: joined_groups(array("groups"), original_items(inputs, read_labels(folder, FIRST_LABELS).y)),
+            )
+        return cls(inputs, read_labels(folder, labels), ids, groups, array("in-test"))
