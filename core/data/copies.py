@@ -66,7 +66,8 @@ def _hashes(columns: list[Floats], rows: int) -> Ints:
 def _repeated_whole(kind: Ints, counts: Ints, y: Ints) -> Ints:
     """The originals, if the table is a smaller one several times over: chance does not give every count one divisor."""
     rows, times = np.arange(len(kind)), int(np.gcd.reduce(counts))
-    if not 1 < times <= _MANY_TIMES or float(times) ** -len(counts) > _SIGNIFICANCE:
+    balanced = len(counts) < _FEW_KINDS and (counts == times).all()
+    if balanced or not 1 < times < _MANY_TIMES or float(times) ** -len(counts) > _SIGNIFICANCE:
         return rows
     sets = np.lexsort((-y, kind)).reshape(-1, times)
     # Equal rows with different labels are the repeated trials of an experiment.
