@@ -13,6 +13,7 @@ import torch
 from core.blas import one_blas_thread
 from core.context import Context
 from core.domain import Domain
+from core.environment import out_of_memory
 from core.experiment import Outcome, Prepared, Trained, conclude, prepare, train
 from core.methods import PackingMethod, Run, Weights, method_named
 from core.monitor import Stopped
@@ -101,7 +102,7 @@ def _train(pack: dict[int, Prepared]) -> Iterator[tuple[int, Trained | Exception
             del left[index]
             yield index, ending
     except Exception as failure:
-        if not (together and isinstance(failure, torch.OutOfMemoryError)):
+        if not (together and out_of_memory(failure)):
             yield from ((index, failure) for index in left)
             return
     # Outside the handler, whose traceback holds the tensors of the pack that did not fit.

@@ -4,6 +4,9 @@ import torch
 
 from core.specs.methods.neural import Precision
 
+# cuDNN would round the inputs of float32 convolutions to 10 bits. Backward passes run outside any context of ours.
+torch.backends.cudnn.allow_tf32 = False
+
 
 def has_bfloat16(device: torch.device) -> bool:
     """True where bfloat16 products run in hardware. Emulated, they are slower than float32."""

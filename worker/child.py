@@ -62,8 +62,6 @@ def main(device_name: str) -> None:
     except Failure as failure:
         emit(Failed(code=failure.code, message=str(failure)))
         return
-    # The API, the database and the leases come first on a shared machine.
-    os.nice(5)
     emit(Ready(capacity=capacity_of(device)))
     while True:
         carry_out(*assignments.get(), settings, device, emit)

@@ -2,8 +2,7 @@
 
 import traceback
 
-import torch
-
+from core.environment import machine_fault
 from core.errors import Failure
 from core.monitor import Stopped
 from worker.messages import Dropped, Ending, Failed, Lost
@@ -16,8 +15,7 @@ def ending_for(error: Exception) -> Ending:
     if isinstance(error, Failure):
         return Failed(code=error.code, message=message, traceback=trace)
     what = f"{type(error).__name__}: {message}"
-    # On a CPU, torch reports a refused allocation as a plain RuntimeError.
-    if isinstance(error, OSError | MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in message:
+    if machine_fault(error):
         return Lost(cause=f"the trainer met {what}", traceback=trace)
     message = f"A fault in fewlabel ({what}). The worker's log has the traceback, as has GET /v1/runs/{{id}}/traceback."
     return Failed(code="internal_error", message=message, traceback=trace)

@@ -1,6 +1,5 @@
 """Carrying out an assignment, inside the trainer process."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -10,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from core.context import Context
 from core.environment import describe
+from core.machine import memory_bytes
 from core.packing import pack_size
 from core.specs.base import Record
 from store.settings import Settings
@@ -23,8 +23,7 @@ _BYTES_PER_LANE = 2**31
 
 
 def capacity_of(device: torch.device) -> Capacity:
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    lanes = max(1, min(torch.get_num_threads(), memory // _BYTES_PER_LANE)) if device.type == "cpu" else 1
+    lanes = max(1, min(torch.get_num_threads(), memory_bytes() // _BYTES_PER_LANE)) if device.type == "cpu" else 1
     return Capacity(environment=describe(device), pack_size=pack_size(device), lanes=lanes)
 
 

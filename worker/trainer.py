@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel, ValidationError
 
 from core.errors import Unavailable
+from core.machine import thread_settings
 from store.settings import Settings
 from worker.messages import Event, Failed, Lost, Ready, parse_event
 
@@ -28,9 +29,10 @@ class Trainer:
     """Started once and kept warm, since importing torch takes longer than many runs."""
 
     def __init__(self, settings: Settings, command: Sequence[str]) -> None:
+        variables = _MALLOC | os.environ | thread_settings()
         # In a process group of its own, so that Ctrl-C reaches only the worker.
         self._process = subprocess.Popen(
-            command, env=_MALLOC | os.environ, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
+            command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, process_group=0
         )
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()

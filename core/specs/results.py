@@ -128,6 +128,8 @@ class Seconds(Record):
 class Environment(Record):
     device: str
     versions: dict[str, str]
+    threads: int | None = None
+    """The CPU threads that the work could use. Null in what versions up to 0.2.0 stored."""
 
 
 class Evaluation(Record):
