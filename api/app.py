@@ -6,19 +6,20 @@ from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from api import metrics, problems
+from api.auth import STATIC, Authenticate, GuardResponses
 from api.credentials import Credentials
 from api.dependencies import BEARER, Backend
-from api.gate import STATIC, Gate
 from api.limits import MAX_SPEC_BYTES, ExplainTooLarge
-from api.pages import home, labelling, report
+from api.pages import home, labelling, report, signin
 from api.pages.problems import ProblemPages
 from api.pages.render import STATIC_FILES
-from api.routes import datasets, items, jobs, labels, predictions, results, runs, selections, service, signin
+from api.permissions import authorise
+from api.routes import datasets, items, jobs, labels, members, predictions, results, runs, selections, service
 from api.watcher import Watcher
 from store import files, janitor
 from store.background import every
@@ -63,6 +64,7 @@ def create_app(settings: Settings) -> FastAPI:
         version=version("fewlabel"),
         description=_DESCRIPTION,
         lifespan=sweeping,
+        dependencies=[Depends(authorise, scope="function")],
         redoc_url=None,
         static_url=STATIC,
         swagger_ui_parameters={"defaultModelsExpandDepth": 0, "validatorUrl": None},
@@ -71,8 +73,9 @@ def create_app(settings: Settings) -> FastAPI:
     app.state.backend = backend
     problems.install(app)
     app.add_middleware(ExplainTooLarge)
+    app.add_middleware(Authenticate, credentials=backend.credentials)
     app.add_middleware(ProblemPages)
-    app.add_middleware(Gate, credentials=backend.credentials)
+    app.add_middleware(GuardResponses)
     app.add_middleware(metrics.TimeRequests, metrics=backend.metrics)
 
     v1 = APIRouter(
@@ -81,7 +84,8 @@ def create_app(settings: Settings) -> FastAPI:
         responses=problems.documented(400, 401, 403, 404, 409, 413, 415, 422, 503),
         max_body_size=MAX_SPEC_BYTES,
     )
-    for resource in (jobs, results, report, runs, datasets, items, labels, selections, labelling, predictions, service):
+    about_jobs, about_data = (jobs, results, report, runs), (datasets, members, items, labels, selections, labelling)
+    for resource in (*about_jobs, *about_data, predictions, service):
         v1.include_router(resource.router)
     app.include_router(v1)
     for router in (service.root_router, signin.router, home.router):

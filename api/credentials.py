@@ -1,32 +1,34 @@
-"""Who a token or a ticket stands for.
-
-A ticket is what a sign-in link and a browser's cookie hold in place of the token: a name and an expiry, signed. It
-ends within a week, or when the token behind it is revoked.
-"""
+"""Who a token, a browser's cookie or a printed link stands for."""
 
 import hmac
-import re
+import secrets
 import time
 from dataclasses import dataclass, field
 
 from fastapi.concurrency import run_in_threadpool
 
 from store import tokens
+from store.access import ADMINISTRATOR
 from store.database import Database
-from store.tables import Token
-from store.tokens import ADMINISTRATOR
 
-TICKET_SECONDS = 7 * 86_400
-_TICKET = re.compile(r"([\w-]{1,64})\.(\d{1,12})\.[0-9a-f]{64}", re.ASCII)
+SIGN_IN_SECONDS = 7 * 86_400
+TICKET_SECONDS = 15 * 60
 
 
 @dataclass(frozen=True)
 class Credentials:
     database: Database
     admin_token: str = field(repr=False)
+    _tickets: dict[str, float] = field(default_factory=dict, repr=False)
+    """When each expires. They are kept in memory, so that none outlives the server that printed it."""
+
+    def ticket(self) -> str:
+        """For a link that signs the administrator in, once."""
+        self._tickets[self._digest(ticket := secrets.token_urlsafe(32))] = time.time() + TICKET_SECONDS
+        return ticket
 
     async def token_holder(self, token: str) -> str | None:
-        if hmac.compare_digest(token.encode(), self.admin_token.encode()):
+        if self._is_admin_token(token):
             return ADMINISTRATOR
 
         def look_up() -> str | None:
@@ -35,19 +37,27 @@ class Credentials:
 
         return await run_in_threadpool(look_up) if token else None
 
-    async def ticket_holder(self, ticket: str) -> str | None:
-        if not (parts := _TICKET.fullmatch(ticket)) or int(parts[2]) < time.time():
-            return None
-        genuine = await run_in_threadpool(self.ticket, parts[1], int(parts[2]))
-        return parts[1] if genuine and hmac.compare_digest(ticket, genuine) else None
+    def cookie_holder(self, cookie: str) -> str | None:
+        with self.database.read() as session:
+            return tokens.signed_in(session, self._digest(cookie))
 
-    def ticket(self, name: str = ADMINISTRATOR, expiry: int | None = None) -> str | None:
-        """None for a name that has no token."""
-        key = self.admin_token
-        if name != ADMINISTRATOR:
-            with self.database.read() as session:
-                if not (token := session.get(Token, name)):
-                    return None
-            key += token.digest
-        claim = f"{name}.{expiry or int(time.time()) + TICKET_SECONDS}"
-        return f"{claim}.{hmac.new(key.encode(), claim.encode(), 'sha256').hexdigest()}"
+    def sign_in(self, secret: str) -> str | None:
+        """A new cookie for a token or a ticket. None if it is neither."""
+        is_admin = self._is_admin_token(secret) or self._tickets.pop(self._digest(secret), 0) > time.time()
+        with self.database.write() as session:
+            if not (name := ADMINISTRATOR if is_admin else tokens.holder(session, secret)):
+                return None
+            tokens.sign_in(session, name, self._digest(cookie := secrets.token_urlsafe(32)), SIGN_IN_SECONDS)
+        return cookie
+
+    def sign_out(self, cookie: str, everywhere_as: str | None = None) -> None:
+        """End this cookie's sign-in, and all those of the name `everywhere_as`."""
+        with self.database.write() as session:
+            tokens.sign_out(session, self._digest(cookie), everywhere_as)
+
+    def _is_admin_token(self, token: str) -> bool:
+        return hmac.compare_digest(token.encode(), self.admin_token.encode())
+
+    def _digest(self, secret: str) -> str:
+        # Keyed, so that a new administrator's token ends every sign-in.
+        return hmac.new(self.admin_token.encode(), secret.encode(), "sha256").hexdigest()

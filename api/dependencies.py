@@ -1,10 +1,10 @@
 """What handlers ask for. They open their own short transactions, so a long poll holds no connection."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from celery import Celery
-from fastapi import BackgroundTasks, Depends, Request, Security
+from fastapi import BackgroundTasks, Depends, Header, Request, Security
 from fastapi.security import HTTPBearer
 from prometheus_client import CollectorRegistry
 
@@ -12,6 +12,7 @@ from api.credentials import Credentials
 from api.watcher import Watcher
 from core.data.folder import Folder
 from store import broker
+from store.access import CallersDatabase
 from store.database import Database
 from store.settings import Settings
 
@@ -28,7 +29,8 @@ class Backend:
 
 
 async def _backend(request: Request) -> Backend:
-    return request.app.state.backend
+    backend: Backend = request.app.state.backend
+    return replace(backend, database=CallersDatabase(backend.database, request.state.owner))
 
 
 async def _owner(request: Request) -> str:
@@ -37,7 +39,10 @@ async def _owner(request: Request) -> str:
 
 Service = Annotated[Backend, Depends(_backend)]
 Owner = Annotated[str, Depends(_owner)]
-# The gate checks the token; this only tells OpenAPI that there is one.
+IdempotencyKey = Annotated[
+    str | None, Header(pattern=r"^[ -~]{1,255}$", description="With the same key, a repeat gives the first answer.")
+]
+# `auth` checks the token; this only tells OpenAPI that there is one.
 BEARER = Security(HTTPBearer(auto_error=False))
 
 

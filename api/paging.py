@@ -11,6 +11,7 @@ from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from core.errors import BadSpec
 from core.specs.base import ID_PATTERN
+from store import access
 
 Item = TypeVar("Item")
 Row = TypeVar("Row")
@@ -35,8 +36,14 @@ class _Paging:
         show: Callable[[Sequence[Row]], list[Item]],
         *,
         newest_first: bool = True,
+        checked: bool = False,
     ) -> Page[Item]:
-        """For lists that change: the cursor is an id, so no row is skipped or repeated."""
+        """For lists that change: the cursor is an id, so no row is skipped or repeated.
+
+        It holds only what the caller may see. `checked` says that the query is known to select nothing else.
+        """
+        if not checked:
+            query = query.where(access.visible(id.parent.class_, access.caller_of(session)))
         if self.cursor:
             query = query.where(id < self.cursor if newest_first else id > self.cursor)
         rows = session.scalars(query.order_by(id.desc() if newest_first else id).limit(self.limit + 1)).all()

@@ -5,14 +5,10 @@ from typing import Annotated, Any
 from fastapi import Query
 
 from core.specs.base import Record
+from store.jobs import Error
 from store.tables import State, Task
 
 Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for a final state before answering.")]
-
-
-class Error(Record):
-    code: str
-    message: str
 
 
 class Resource(Record):

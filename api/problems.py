@@ -9,14 +9,16 @@ import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Scope
 
 from core.errors import BadSpec, Failure
 from core.specs.faults import faults
+from store.access import Forbidden
 from store.database import Unreachable
 from store.lookup import Conflict, NotFound
-from store.tokens import Forbidden
 
 MEDIA_TYPE = "application/problem+json"
 _MOST_FAULTS = 10
@@ -26,6 +28,10 @@ _DETAILS = {
     404: "There is no such route. /docs lists them all.",
     405: "This route does not take that method. The Allow header lists those it does.",
 }
+
+
+class Unauthenticated(Exception):
+    """The message says what is wrong with the token or the sign-in."""
 
 
 class Fault(BaseModel):
@@ -59,6 +65,19 @@ def _invalid(found: Sequence[BadSpec]) -> Response:
     found = found[:_MOST_FAULTS]
     errors = [Fault(field=each.field, message=each.reason) for each in found]
     return problem(422, "; ".join(map(str, found)), errors)
+
+
+def refusal(request: Request, error: Exception) -> Response:
+    cure = (
+        " Send 'Authorization: Bearer TOKEN', with FEWLABEL_TOKEN, the contents of the file 'token' in the "
+        "server's state directory, or a token from `fewlabel token create`."
+    )
+    # A browser gets the sign-in form, which is its cure.
+    return problem(401, str(error) + ("" if browsing(request.scope) else cure), headers={"WWW-Authenticate": "Bearer"})
+
+
+def browsing(scope: Scope) -> bool:
+    return scope["type"] == "http" and "text/html" in Headers(scope=scope).get("accept", "")
 
 
 def outage(request: Request, error: Exception) -> Response:
@@ -101,6 +120,7 @@ def install(app: FastAPI) -> None:
     async def hung_up(request: Request, error: ClientDisconnect) -> Response:
         return problem(400, _DETAILS[400])
 
+    app.add_exception_handler(Unauthenticated, refusal)
     for cause in (*Unreachable, OSError):
         app.add_exception_handler(cause, outage)
 

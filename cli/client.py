@@ -126,7 +126,7 @@ class Client:
         workers = list(self.items("/v1/workers"))
         if not workers:
             return "No worker is running."
-        if all(worker["tasks"] for worker in workers):
+        if all(worker["busy"] for worker in workers):
             return "Every worker is busy. `fewlabel list workers` shows with what."
         return None
 

@@ -1,11 +1,13 @@
 """Datasets and the versions of their labels."""
 
+import hashlib
 import secrets
 import shutil
 import unicodedata
 from collections import ChainMap, defaultdict
 from collections.abc import Collection, Mapping
-from typing import Any, BinaryIO
+from dataclasses import asdict
+from typing import BinaryIO
 
 import numpy as np
 from sqlalchemy import delete, select
@@ -17,8 +19,9 @@ from core.errors import BadData, BadSpec, some
 from core.specs.base import Record
 from core.specs.builtin import BUILTINS
 from core.specs.dataset import Census, ImportOptions, Layout, Summary
-from store import files, janitor, tokens
+from store import access, files, janitor, members
 from store.database import Database
+from store.idempotency import Submission, digest
 from store.lookup import Conflict, NotFound, find
 from store.tables import OPEN, DatasetRow, Job, LabelVersion, SelectedItem, Task, Tombstone, new_id
 
@@ -48,21 +51,30 @@ def register_builtins(session: Session) -> None:
         publish(session, id, f"{files.of_dataset(id)}/builtin", BUILTINS[id].summary)
 
 
-def upload(database: Database, storage: Folder, file: BinaryIO, upload: Upload, name: str, owner: str) -> str:
-    """Store a file and queue its import."""
-    id = new_id("ds")
-    task = Task(id=id, kind="import", owner=owner, dataset_id=id, spec=upload.model_dump())
-    # Buried in advance, so that a crash before the last commit leaves no file for ever.
-    with database.write() as session:
-        janitor.bury(session, files.of_dataset(id), in_seconds=86_400)
-    with (storage / files.of_task(task)).writing(files.UPLOAD) as path, path.open("wb") as stored:
-        shutil.copyfileobj(file, stored)
-    with database.write() as session:
-        session.execute(delete(Tombstone).where(Tombstone.folder == files.of_dataset(id)))
-        session.add(DatasetRow(id=id, name=name, owner=owner))
-        session.flush()
-        session.add(task)
-    return id
+def upload(
+    database: Database, storage: Folder, file: BinaryIO, upload: Upload, name: str, owner: str, key: str | None = None
+) -> str:
+    """Store a file and queue its import. A repeated idempotency `key` gives the first dataset again."""
+    content = hashlib.file_digest(file, "sha256").hexdigest() if key else None  # type: ignore[arg-type]
+    file.seek(0)
+    submission = Submission(owner, key, digest(upload.model_dump() | {"name": name, "content": content}))
+
+    def create() -> str:
+        id = new_id("ds")
+        task = Task(id=id, kind="import", owner=owner, dataset_id=id, spec=upload.model_dump())
+        # Buried in advance, so that a crash before the last commit leaves no file for ever.
+        with database.write() as session:
+            janitor.bury(session, files.of_dataset(id), in_seconds=86_400)
+        with (storage / files.of_task(task)).writing(files.UPLOAD) as path, path.open("wb") as stored:
+            shutil.copyfileobj(file, stored)
+        with database.write() as session:
+            session.execute(delete(Tombstone).where(Tombstone.folder == files.of_dataset(id)))
+            session.add(DatasetRow(id=id, name=name, **asdict(submission)))
+            session.flush()
+            session.add(task)
+        return id
+
+    return submission.once(database, DatasetRow, create)
 
 
 def request_load(session: Session, id: str, owner: str) -> str:
@@ -121,18 +133,10 @@ def hold(session: Session, id: str) -> None:
     find(session, DatasetRow, id, "dataset", with_for_update={"read": True, "key_share": True})
 
 
-def _own_upload(session: Session, id: str, caller: str, **options: Any) -> DatasetRow:
-    dataset = find(session, DatasetRow, id, "dataset", **options)
-    if dataset.owner is None:
-        raise Conflict(f"'{id}' is built in and cannot be changed. Upload a copy to change that instead.")
-    tokens.require_owner(caller, dataset.owner, "change this dataset")
-    return dataset
-
-
 def fetch_for_relabelling(database: Database, storage: Folder, id: str, caller: str) -> None:
     """Call this before the transaction of `relabel`, which must not hold its lock through a long download."""
     with database.read() as session:
-        pinned = pin(session, _own_upload(session, id, caller).id)
+        pinned = pin(session, id)
     pinned.open(storage)
 
 
@@ -146,7 +150,7 @@ def relabel(
     selection: str | None = None,
 ) -> None:
     """Make the next label version from the newest. Earlier versions stay as they are."""
-    row = _own_upload(session, id, caller, with_for_update={"key_share": True})
+    row = find(session, DatasetRow, id, "dataset", with_for_update={"key_share": True})
     pinned = pin(session, id)
     dataset = pinned.open(storage)
     rows = {item: index for index, item in enumerate(dataset.ids.texts())} if labels else {}
@@ -188,18 +192,33 @@ def _picked(session: Session, id: str, posted: Collection[int], named: str | Non
     return [row for row, is_audit in ChainMap(*(audit[each] for each in ranked)).items() if not is_audit]
 
 
-def remove(database: Database, storage: Folder, id: str, caller: str) -> None:
-    """Delete a dataset with its labels, selections and predictions."""
+def remove(database: Database, storage: Folder, id: str) -> None:
+    """Delete a dataset with its labels, selections and predictions, and the jobs that their owners no longer see."""
     with database.write() as session:
         # Its tasks first: workers, too, lock a task before its dataset.
         own = select(Task.id).filter_by(dataset_id=find(session, DatasetRow, id, "dataset").id, job_id=None)
         session.execute(own.order_by(Task.id).with_for_update())
-        dataset = _own_upload(session, id, caller, with_for_update=True)
-        uses_it = (Task.dataset_id == id) | (Task.target_id == id)
-        users = select(Job.id).where(Job.id.in_(select(Task.job_id).where(uses_it)))
-        if jobs := session.scalars(users.order_by(Job.id)).all():
-            raise Conflict(f"Jobs use this dataset: {some(jobs, 50)}. Delete them first.")
-        session.execute(delete(Task).where(Task.dataset_id == id))
+        dataset = find(session, DatasetRow, id, "dataset", with_for_update=True)
+        _refuse_while_used(session, dataset)
+        jobs = [job.id for job in session.scalars(members.jobs_on(id))]
+        session.execute(delete(Task).where((Task.dataset_id == id) | Task.job_id.in_(jobs)))
+        session.execute(delete(Job).where(Job.id.in_(jobs)))
         session.delete(dataset)
-        janitor.bury(session, files.of_dataset(id))
-    janitor.discard(storage / files.of_dataset(id))
+        for folder in (folders := [files.of_dataset(id), *map(files.of_job, jobs)]):
+            janitor.bury(session, folder)
+    for folder in folders:
+        janitor.discard(storage / folder)
+
+
+def _refuse_while_used(session: Session, dataset: DatasetRow) -> None:
+    in_use = members.jobs_on(dataset.id).where(access.visible(Job, Job.owner))
+    if not (jobs := session.scalars(in_use).all()):
+        return
+    seen = [job.id for job in session.scalars(in_use.where(access.visible(Job, access.caller_of(session))))]
+    named = [some(seen, 50)] if seen else []
+    if hidden := len(jobs) - len(seen):
+        named.append(f"{hidden:,} that you cannot see")
+    cure = "Delete them first."
+    if others := sorted({job.owner for job in jobs} - {dataset.owner}):
+        cure += f" Ask {some(others)} to delete theirs, or stop sharing the dataset: a former member's jobs go with it."
+    raise Conflict(f"Jobs use this dataset: {', and '.join(named)}. {cure}")

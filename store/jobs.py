@@ -1,23 +1,38 @@
 """Jobs: a spec, its cells and their runs."""
 
-import hashlib
-import json
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import cache, partial
+from typing import get_args
 
 from sqlalchemy import delete, func, insert, select
-from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
 from core.data.folder import Folder
+from core.specs.base import Record
 from core.specs.methods import MethodSpec, parse_spec
 from core.specs.methods.dann import DannSpec
 from core.specs.packing import pack_key
 from core.specs.plan import Cell, Json, Plan, check_run_count, plan, run_spec
-from store import datasets, files, janitor, tokens
+from store import datasets, files, janitor, workers
 from store.database import Database
-from store.lookup import Conflict, find
-from store.tables import CellRow, Job, Run, Task, new_id
+from store.idempotency import Submission, digest
+from store.lookup import find
+from store.tables import CellRow, Job, Run, State, Task, new_id
+
+
+class Error(Record):
+    code: str
+    message: str
+
+
+class Status(Record):
+    state: State
+    error: Error | None
+    progress: float
+    runs: dict[State, int]
+    waiting: str | None
 
 
 def plan_job(session: Session, spec: MethodSpec) -> Plan:
@@ -26,56 +41,70 @@ def plan_job(session: Session, spec: MethodSpec) -> Plan:
 
 def submit(database: Database, spec: MethodSpec, owner: str, idempotency_key: str | None = None) -> str:
     """Write the job and all its runs in one transaction. A repeated key gives the first job again."""
-    request = hashlib.sha256(json.dumps(spec.model_dump(), sort_keys=True).encode()).hexdigest()
+    submission = Submission(owner, idempotency_key, digest(spec.model_dump()))
+    return submission.once(database, Job, partial(_create, database, spec, submission))
 
-    def earlier(session: Session) -> str | None:
-        same_key = select(Job).where(Job.owner == owner, Job.idempotency_key == idempotency_key)
-        job = session.scalar(same_key) if idempotency_key else None
-        if job and job.request_hash != request:
-            raise Conflict(f"This Idempotency-Key made job '{job.id}' from another spec. Use a new key.")
-        return job.id if job else None
 
+def _create(database: Database, spec: MethodSpec, submission: Submission) -> str:
     with database.read() as session:
-        if id := earlier(session):
-            return id
         planned = plan_job(session, spec)
-    job = Job(
-        id=new_id("job"),
-        name=spec.name,
-        owner=owner,
-        spec=planned.spec,
-        idempotency_key=idempotency_key,
-        request_hash=request,
-        priority=spec.priority,
-        device=spec.device,
-    )
-    try:
-        with database.write() as session:
-            pins = [_pins(cell.spec) for cell in planned.cells]
-            for dataset in {pin[key] for pin in pins for key in ("dataset_id", "target_id") if pin[key]}:
-                datasets.hold(session, dataset)
-            session.add(job)
-            cells = [
-                {"job_id": job.id, "cell": index, "params": cell.params, "spec": run_spec(cell.spec)}
-                for index, cell in enumerate(planned.cells)
-            ]
-            session.execute(insert(CellRow), cells)
-            _add_runs(session, job, planned.cells, spec.seeds, existing=0)
-    except IntegrityError:
-        # Another request with this key committed first.
-        with database.read() as session:
-            if id := earlier(session):
-                return id
-        raise
+    job = Job(id=new_id("job"), name=spec.name, priority=spec.priority, device=spec.device, **asdict(submission))
+    job.spec = planned.spec
+    with database.write() as session:
+        pins = [_pins(cell.spec) for cell in planned.cells]
+        for dataset in {pin[key] for pin in pins for key in ("dataset_id", "target_id") if pin[key]}:
+            datasets.hold(session, dataset)
+        session.add(job)
+        cells = [
+            {"job_id": job.id, "cell": index, "params": cell.params, "spec": run_spec(cell.spec)}
+            for index, cell in enumerate(planned.cells)
+        ]
+        session.execute(insert(CellRow), cells)
+        _add_runs(session, job, planned.cells, spec.seeds, existing=0)
     return job.id
 
 
-def lock(session: Session, id: str, caller: str) -> Job:
-    """The job, for a change by `caller`. Changes to one job take turns."""
+def statuses(session: Session, jobs: Sequence[Job]) -> list[Status]:
+    """How each job stands, from its runs."""
+    runs = {job.id: Counter[State](dict.fromkeys(get_args(State), 0)) for job in jobs}
+    done = dict.fromkeys(runs, 0.0)
+    by_state = select(Task.job_id, Task.state, func.count(), func.sum(Task.progress)).group_by(Task.job_id, Task.state)
+    for id, state, count, progress in session.execute(by_state.where(Task.job_id.in_(runs))):
+        assert id
+        runs[id][state] = count
+        done[id] += count if state == "failed" else progress
+    idle = {id for id, counts in runs.items() if counts["queued"] and not counts["running"]}
+    alive = workers.alive(session) if idle else []
+    return [
+        Status(
+            state=_state(runs[job.id]),
+            error=_error(session, job, runs[job.id]) if _state(runs[job.id]) == "failed" else None,
+            progress=done[job.id] / max(runs[job.id].total(), 1),
+            runs=runs[job.id],
+            waiting=workers.why_waiting(alive, job.device) if job.id in idle else None,
+        )
+        for job in jobs
+    ]
+
+
+def _state(runs: Counter[State]) -> State:
+    if runs["queued"] == runs.total():
+        return "queued"
+    if runs["queued"] or runs["running"]:
+        return "running"
+    return "cancelled" if runs["cancelled"] else "failed" if runs["failed"] else "succeeded"
+
+
+def _error(session: Session, job: Job, runs: Counter[State]) -> Error | None:
+    first = session.scalar(select(Task).where(Task.job_id == job.id, Task.state == "failed").order_by(Task.id).limit(1))
+    share = f"{runs['failed']} of {runs.total()} runs failed. The first: " if runs.total() > 1 else ""
+    return Error(code=first.error_code, message=f"{share}{first.error_message}") if first else None
+
+
+def lock(session: Session, id: str, caller: str = "") -> Job:
+    """The job, for a change. Changes to one job take turns."""
     # FOR NO KEY UPDATE. A stronger lock would deadlock with a worker, whose writes check their foreign keys.
-    job = find(session, Job, id, "job", with_for_update={"key_share": True})
-    tokens.require_owner(caller, job.owner, "change this job")
-    return job
+    return find(session, Job, id, "job", with_for_update={"key_share": True})
 
 
 def add_seeds(session: Session, job: Job, seeds: Sequence[int]) -> None:
@@ -115,10 +144,10 @@ def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence
     session.execute(insert(Run), runs, execution_options={"render_nulls": True})
 
 
-def remove(database: Database, storage: Folder, id: str, caller: str) -> None:
+def remove(database: Database, storage: Folder, id: str, caller: str = "") -> None:
     """Delete a job with its results and models. Its running runs lose their leases and stop."""
     with database.write() as session:
-        lock(session, id, caller)
+        lock(session, id)
         # Tasks first: workers, too, lock a task before its run.
         session.execute(delete(Task).where(Task.job_id == id))
         session.execute(delete(Job).where(Job.id == id))

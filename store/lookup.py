@@ -3,10 +3,12 @@
 import re
 from typing import Any, TypeVar
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from core.errors import Failure
 from core.specs.base import ID_PATTERN
+from store import access
 from store.tables import State, Task, TaskKind
 
 Row = TypeVar("Row")
@@ -21,15 +23,23 @@ class Conflict(Failure):
 
 
 def find(session: Session, table: type[Row], id: str, noun: str, **options: Any) -> Row:
-    """The row with this id. Any text is safe to pass."""
-    row = session.get(table, id, **options) if re.fullmatch(ID_PATTERN, id) else None
+    """The row with this id. Any text is safe to pass. What the session's caller may not see does not exist."""
+    row = session.get(table, id, **options) if re.fullmatch(ID_PATTERN, id) and _shown(session, table, id) else None
     if row is None:
         raise _missing(noun, id)
     return row
 
 
+def _shown(session: Session, table: type[Any], id: str) -> bool:
+    if (caller := access.caller_of(session)) == access.ADMINISTRATOR:
+        return True
+    return session.scalar(select(table.id).where(table.id == id, access.visible(table, caller))) is not None
+
+
 def _missing(noun: str, id: str) -> NotFound:
-    return NotFound(f"There is no {noun} {id[:100]!r}. Check the id; it may have been deleted.")
+    return NotFound(
+        f"There is no {noun} {id[:100]!r}. Check the id; it may have been deleted, or not be shared with you."
+    )
 
 
 def find_task(session: Session, id: str, kind: TaskKind) -> Task:

@@ -14,6 +14,7 @@ from store.clock import Timestamp, now
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 TaskKind = Literal["import", "selection", "prediction", "run"]
+Role = Literal["reader", "labeller"]
 OPEN: tuple[State, ...] = ("queued", "running")
 
 _Key = Annotated[str, mapped_column(primary_key=True)]
@@ -53,6 +54,7 @@ class Base(DeclarativeBase):
 
 class DatasetRow(Base):
     __tablename__ = "datasets"
+    __table_args__ = (Index(None, "owner", "idempotency_key", unique=True),)
 
     id: Mapped[_Key]
     name: Mapped[str]
@@ -63,6 +65,17 @@ class DatasetRow(Base):
     """Where its files are. Like `layout` and `label_version`, it is set when the import succeeds."""
     layout: Mapped[Json | None]
     label_version: Mapped[int | None]
+    idempotency_key: Mapped[str | None]
+    request_hash: Mapped[str | None]
+
+
+class Member(Base):
+    __tablename__ = "members"
+
+    dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True)
+    name: Mapped[_Key]
+    """A token's, or `everyone`."""
+    role: Mapped[Role]
 
 
 class LabelVersion(Base):
@@ -235,6 +248,7 @@ class HistoryRow(Base):
 
 class SelectedItem(Base):
     __tablename__ = "selected_items"
+    __table_args__ = (Index(None, "row_index"),)
 
     selection_id: Mapped[str] = mapped_column(ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True)
     position: Mapped[_Number]
@@ -272,6 +286,18 @@ class Token(Base):
     name: Mapped[_Key]
     digest: Mapped[str] = mapped_column(unique=True)
     created_at: Mapped[_Created]
+
+
+class SignIn(Base):
+    """A browser's session."""
+
+    __tablename__ = "sign_ins"
+
+    digest: Mapped[_Key]
+    """Of its cookie."""
+    token_name: Mapped[str | None] = mapped_column(ForeignKey("tokens.name", ondelete="CASCADE"))
+    """None for the administrator."""
+    expires_at: Mapped[datetime]
 
 
 class Tombstone(Base):

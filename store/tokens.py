@@ -1,23 +1,19 @@
-"""Named tokens. Only their hashes are stored, and a name owns what its token made."""
+"""Named tokens and sign-ins. Only their hashes are stored, and a name owns what its token made."""
 
 import hashlib
 import re
 import secrets
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from core.errors import Failure
 from core.specs.base import ID_PATTERN
+from store.access import ADMINISTRATOR, EVERYONE, Forbidden
+from store.clock import now
 from store.lookup import Conflict, find
-from store.tables import Token
-
-ADMINISTRATOR = "admin"
-
-
-class Forbidden(Failure):
-    code = "forbidden"
+from store.tables import SignIn, Token
 
 
 def _digest(token: str) -> str:
@@ -27,8 +23,8 @@ def _digest(token: str) -> str:
 
 def create(session: Session, name: str) -> str:
     """The new token. It cannot be shown again."""
-    if not re.fullmatch(ID_PATTERN, name) or name.lower() == ADMINISTRATOR:
-        raise Failure(f"A name is 1 to 64 letters, digits, '-' or '_', and not '{ADMINISTRATOR}'.")
+    if not re.fullmatch(ID_PATTERN, name) or name.lower() in (ADMINISTRATOR, EVERYONE):
+        raise Failure(f"A name is 1 to 64 letters, digits, '-' or '_', and not '{ADMINISTRATOR}' or '{EVERYONE}'.")
     if session.get(Token, name):
         raise Conflict(f"'{name}' has a token. To replace it, revoke it first; the name keeps its jobs and datasets.")
     token = f"fl_{secrets.token_urlsafe(32)}"
@@ -37,6 +33,7 @@ def create(session: Session, name: str) -> str:
 
 
 def revoke(session: Session, name: str) -> None:
+    """Its sign-ins end with it."""
     session.delete(find(session, Token, name, "token named"))
 
 
@@ -46,6 +43,21 @@ def listed(session: Session) -> Sequence[Token]:
 
 def holder(session: Session, token: str) -> str | None:
     return session.scalar(select(Token.name).where(Token.digest == _digest(token)))
+
+
+def sign_in(session: Session, name: str, digest: str, seconds: float) -> None:
+    session.execute(delete(SignIn).where(SignIn.expires_at < now()))
+    session.add(SignIn(digest=digest, token_name=None if name == ADMINISTRATOR else name, expires_at=now(seconds)))
+
+
+def signed_in(session: Session, digest: str) -> str | None:
+    row = session.scalar(select(SignIn).where(SignIn.digest == digest, SignIn.expires_at >= now()))
+    return (row.token_name or ADMINISTRATOR) if row else None
+
+
+def sign_out(session: Session, digest: str, everywhere_as: str | None) -> None:
+    same_name = func.coalesce(SignIn.token_name, ADMINISTRATOR) == everywhere_as
+    session.execute(delete(SignIn).where((SignIn.digest == digest) | same_name))
 
 
 def require_owner(caller: str, owner: str, action: str) -> None:

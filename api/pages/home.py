@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 from sqlalchemy import select
 
-from api.dependencies import Service
+from api.dependencies import Owner, Service
 from api.pages.render import page
 from api.pages.subjects import subject
 from api.paging import Paging
@@ -26,7 +26,7 @@ _PER_PAGE = 15
 
 @router.get("/")
 def get_home(
-    service: Service, jobs: _Cursor = None, selections: _Cursor = None, uploads: _Cursor = None
+    service: Service, caller: Owner, jobs: _Cursor = None, selections: _Cursor = None, uploads: _Cursor = None
 ) -> HTMLResponse:
     job_page = list_jobs(service, Paging(_PER_PAGE, jobs))
     with service.database.read() as session:
@@ -41,6 +41,7 @@ def get_home(
         used = {task.dataset_id for task in selection_page.items}
         return page(
             "home",
+            caller,
             jobs=job_page,
             subjects={job.id: subject(session, job) for job in job_page.items},
             accuracies={

@@ -6,16 +6,17 @@ from typing import Annotated
 import numpy as np
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
+from sqlalchemy.orm import Session
 
 from api.dependencies import Owner, Service
 from api.pages.render import page
 from api.routes.items import row_values
 from core.data.inputs import Table
 from core.specs.plan import Json
-from store import datasets, selections
+from store import access, datasets, selections
+from store.access import Forbidden
 from store.lookup import find_task
 from store.tables import DatasetRow
-from store.tokens import Forbidden, require_owner
 
 router = APIRouter(prefix="/selections", tags=["selections"])
 
@@ -42,9 +43,9 @@ def _readable(table: Table) -> Table:
     return Table(tuple(columns), table.values[:, :_MOST_COLUMNS])
 
 
-def _why_read_only(caller: str, dataset: DatasetRow) -> str | None:
+def _why_read_only(session: Session, dataset: DatasetRow, caller: str) -> str | None:
     try:
-        require_owner(caller, dataset.owner or caller, "save labels for this dataset")
+        access.require(session, dataset, caller, "labeller")
     except Forbidden as refusal:
         return str(refusal)
     return None
@@ -61,9 +62,9 @@ def get_labelling_page(
     with service.database.read() as session:
         task = find_task(session, id, "selection")
         listing = session.get_one(DatasetRow, task.dataset_id)
-        about: Json = {"selection": task, "dataset": listing, "read_only": _why_read_only(caller, listing)}
+        about: Json = {"selection": task, "dataset": listing, "read_only": _why_read_only(session, listing, caller)}
         if task.state != "succeeded":
-            return page("choosing", **about)
+            return page("choosing", caller, **about)
         chosen, pinned = selections.items(session, id), datasets.pin(session, task.dataset_id)
     dataset = pinned.open(service.storage)
     labels = dataset.labels.names(np.array([item.row for item in chosen], int))
@@ -83,4 +84,4 @@ def get_labelling_page(
         "labelledElsewhere": sum(map(bool, labels)) - sum(map(bool, labels[shown])),
     }
     about["columns"] = len(dataset.inputs.columns) if isinstance(dataset.inputs, Table) else 0
-    return page("labelling", items=items, state=state, total=len(chosen), part=part, parts=parts, **about)
+    return page("labelling", caller, items=items, state=state, total=len(chosen), part=part, parts=parts, **about)

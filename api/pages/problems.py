@@ -1,10 +1,10 @@
-"""Errors as pages, for a browser that was sent to a deleted job or a mistyped address."""
+"""Errors as pages, for a browser that is not signed in, or was sent to a deleted job or a mistyped address."""
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.pages.render import page
-from api.problems import MEDIA_TYPE, Problem
+from api.problems import MEDIA_TYPE, Problem, browsing
 
 
 class ProblemPages:
@@ -12,17 +12,23 @@ class ProblemPages:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_problem = False
+        status = None
 
         async def send_as_page(message: Message) -> None:
-            nonlocal is_problem
-            if message["type"] == "http.response.start":
-                is_problem = Headers(scope=message).get("content-type") == MEDIA_TYPE
-            if not is_problem:
+            nonlocal status
+            starts = message["type"] == "http.response.start"
+            is_problem = starts and Headers(scope=message).get("content-type") == MEDIA_TYPE
+            if is_problem and (scope["method"] == "GET" or message["status"] == 401):
+                status = message["status"]
+            if not status:
                 await send(message)
-            elif message["type"] == "http.response.body":
-                problem = Problem.model_validate_json(message["body"])
-                await page("problem", problem.status, problem=problem)(scope, receive, send)
+            elif not starts:
+                detail = Problem.model_validate_json(message["body"]).detail
+                if status == 401:
+                    response = page("signin", None, status, detail=detail)
+                    response.headers["WWW-Authenticate"] = "Bearer"
+                else:
+                    response = page("problem", scope["state"]["owner"], status, detail=detail, missing=status == 404)
+                await response(scope, receive, send)
 
-        browsing = scope.get("method") == "GET" and "text/html" in Headers(scope=scope).get("accept", "")
-        await self._app(scope, receive, send_as_page if browsing else send)
+        await self._app(scope, receive, send_as_page if browsing(scope) else send)

@@ -22,7 +22,7 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_HEADERS = {"Content-Security-Policy": _POLICY, "Cache-Control": "private, no-cache"}
+_HEADERS = {"Content-Security-Policy": _POLICY}
 
 
 def _percent(share: float | None, digits: int = 1) -> str:
@@ -70,5 +70,6 @@ _templates.filters |= {
 }
 
 
-def page(template: str, status: int = 200, **context: object) -> HTMLResponse:
-    return HTMLResponse(_templates.get_template(f"{template}.html").render(context), status, _HEADERS)
+def page(template: str, caller: str | None, status: int = 200, **context: object) -> HTMLResponse:
+    """`caller` is who is signed in."""
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(context, signed_in=caller), status, _HEADERS)

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse
 from sqlalchemy import func, select
 
-from api.dependencies import Service
+from api.dependencies import Owner, Service
 from api.pages.details import details, domain_chart, elbow_chart, exhibits
 from api.pages.grid import overview
 from api.pages.render import page
@@ -26,6 +26,7 @@ router = APIRouter(prefix="/jobs", tags=["jobs"])
 def get_report(
     id: str,
     service: Service,
+    caller: Owner,
     cell: Annotated[int | None, Query(ge=0, lt=2**31, description="A position in `results.cells`.")] = None,
     cluster: Annotated[int | None, Query(ge=0, description="A cluster to show beside the weakest.")] = None,
     rows: Text | None = None,
@@ -48,9 +49,9 @@ def get_report(
         }
         if whole_grid:
             grid = overview(named(session, summaries.cells(session, id)), rows, columns, metric, colour)
-            return page("grid", grid=grid, metrics=summaries.FIGURES, **shared)
+            return page("grid", caller, grid=grid, metrics=summaries.FIGURES, **shared)
         found = details(session, id, cell or 0)
     # Outside the transaction, as the file may have to be fetched.
     kept = exhibits(service.storage, found.shown)
     drawing: Json = {"elbow_chart": elbow_chart, "domain_chart": domain_chart}
-    return page("cell", details=found, exhibits=kept, picked=cluster, **drawing, **shared)
+    return page("cell", caller, details=found, exhibits=kept, picked=cluster, **drawing, **shared)

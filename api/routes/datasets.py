@@ -9,7 +9,7 @@ from fastapi import APIRouter, File
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from api.dependencies import Owner, Service, Wake
+from api.dependencies import IdempotencyKey, Owner, Service, Wake
 from api.paging import Page, Paging
 from api.polling import Resource, Wait, status
 from api.uploads import UploadForm
@@ -68,13 +68,20 @@ def show(session: Session, id: str) -> DatasetView:
 
 
 @router.post("", status_code=202, max_body_size=MAX_UPLOAD_BYTES)
-def upload_dataset(form: Annotated[UploadForm, File()], service: Service, owner: Owner, wake: Wake) -> DatasetView:
+def upload_dataset(
+    form: Annotated[UploadForm, File()],
+    service: Service,
+    owner: Owner,
+    wake: Wake,
+    idempotency_key: IdempotencyKey = None,
+) -> DatasetView:
     """Store a file and queue its import. Wait for it with `GET /v1/datasets/{id}?wait=60`."""
     if not form.file.size:
         raise BadSpec("file", "it is empty; upload a CSV, TSV, xlsx, Parquet or .npz file, or a zip of images")
     filename = "".join(filter(str.isprintable, form.file.filename or ""))[-255:] or "upload"
     upload = datasets.Upload(filename=filename, options=form.options())
-    id = datasets.upload(service.database, service.storage, form.file.file, upload, form.name or filename, owner)
+    name = form.name or filename
+    id = datasets.upload(service.database, service.storage, form.file.file, upload, name, owner, idempotency_key)
     wake()
     with service.database.read() as session:
         return show(session, id)
@@ -96,6 +103,6 @@ async def get_dataset(id: str, service: Service, wait: Wait = 0) -> DatasetView:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_dataset(id: str, service: Service, caller: Owner) -> None:
+def delete_dataset(id: str, service: Service) -> None:
     """Delete an upload with its labels, selections and predictions. Refused while jobs use it."""
-    datasets.remove(service.database, service.storage, id, caller)
+    datasets.remove(service.database, service.storage, id)

@@ -1,33 +1,32 @@
 """Jobs: submitting, following and changing them."""
 
-from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from time import monotonic
-from typing import Annotated, get_args
+from typing import Annotated
 
 import structlog
-from fastapi import APIRouter, Body, Depends, Header, Request, Response
+from fastapi import APIRouter, Body, Depends, Request, Response
 from fastapi.sse import EventSourceResponse
 from pydantic import RootModel
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from api import examples
-from api.dependencies import Owner, Service, Wake
-from api.gate import identify
+from api import examples, permissions
+from api.dependencies import IdempotencyKey, Owner, Service, Wake
 from api.paging import Page, Paging
-from api.polling import Error, Resource, Wait
+from api.polling import Resource, Wait
+from api.problems import Unauthenticated
 from core.specs.base import Record, Spec
 from core.specs.experiment import Seeds
 from core.specs.methods import AnySpec
 from core.specs.plan import Json
-from store import jobs, queue, workers
+from store import jobs, queue
 from store.database import Unreachable
 from store.lookup import NotFound, find
-from store.tables import Job, State, Task
+from store.tables import Job, State
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 log = structlog.get_logger()
@@ -60,41 +59,12 @@ class MoreSeeds(Spec):
     seeds: Seeds
 
 
-def _state(runs: Counter[State]) -> State:
-    if runs["queued"] == runs.total():
-        return "queued"
-    if runs["queued"] or runs["running"]:
-        return "running"
-    return "cancelled" if runs["cancelled"] else "failed" if runs["failed"] else "succeeded"
-
-
 def _show_all(session: Session, rows: Sequence[Job]) -> list[JobView]:
-    runs = {job.id: Counter[State](dict.fromkeys(get_args(State), 0)) for job in rows}
-    done = dict.fromkeys(runs, 0.0)
-    by_state = select(Task.job_id, Task.state, func.count(), func.sum(Task.progress)).group_by(Task.job_id, Task.state)
-    for id, state, count, progress in session.execute(by_state.where(Task.job_id.in_(runs))):
-        assert id
-        runs[id][state] = count
-        done[id] += count if state == "failed" else progress
-    idle = {id for id, counts in runs.items() if counts["queued"] and not counts["running"]}
-    alive = workers.alive(session) if idle else []
+    copied = ("id", "name", "owner", "created_at", "spec")
     return [
-        JobView(
-            **{name: getattr(job, name) for name in ("id", "name", "owner", "created_at", "spec")},
-            state=_state(runs[job.id]),
-            error=_error(session, job, runs[job.id]) if _state(runs[job.id]) == "failed" else None,
-            progress=done[job.id] / max(runs[job.id].total(), 1),
-            runs=runs[job.id],
-            waiting=workers.why_waiting(alive, job.device) if job.id in idle else None,
-        )
-        for job in rows
+        JobView(**{name: getattr(job, name) for name in copied}, **dict(status))
+        for job, status in zip(rows, jobs.statuses(session, rows), strict=True)
     ]
-
-
-def _error(session: Session, job: Job, runs: Counter[State]) -> Error | None:
-    first = session.scalar(select(Task).where(Task.job_id == job.id, Task.state == "failed").order_by(Task.id).limit(1))
-    share = f"{runs['failed']} of {runs.total()} runs failed. The first: " if runs.total() > 1 else ""
-    return Error(code=first.error_code, message=f"{share}{first.error_message}") if first else None
 
 
 def show(session: Session, id: str) -> JobView:
@@ -109,7 +79,7 @@ def submit_job(
     wake: Wake,
     response: Response,
     dry_run: bool = False,
-    idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> JobView | DryRun:
     """Queue one run per grid cell, seed and fold. With `dry_run`, only resolve the spec and count the runs."""
     if dry_run:
@@ -140,7 +110,7 @@ async def get_job(id: str, service: Service, wait: Wait = 0) -> JobView:
 @router.delete("/{id}", status_code=204)
 def delete_job(id: str, service: Service, caller: Owner) -> None:
     """Stop the job, and delete its results and models."""
-    jobs.remove(service.database, service.storage, id, caller)
+    jobs.remove(service.database, service.storage, id)
     log.info("deleted", job=id, by=caller)
 
 
@@ -148,7 +118,7 @@ def delete_job(id: str, service: Service, caller: Owner) -> None:
 def cancel_job(id: str, service: Service, caller: Owner) -> JobView:
     """Cancel the runs that have not finished. Finished ones keep their results."""
     with service.database.write() as session:
-        cancelled = queue.cancel(session, jobs.lock(session, id, caller).id)
+        cancelled = queue.cancel(session, jobs.lock(session, id).id)
         log.info("cancelled", job=id, by=caller, runs=len(cancelled))
         return show(session, id)
 
@@ -157,17 +127,17 @@ def cancel_job(id: str, service: Service, caller: Owner) -> JobView:
 def retry_job(id: str, service: Service, caller: Owner, wake: Wake) -> JobView:
     """Queue the failed and cancelled runs again."""
     with service.database.write() as session:
-        retried = queue.retry(session, jobs.lock(session, id, caller).id)
+        retried = queue.retry(session, jobs.lock(session, id).id)
         log.info("retried", job=id, by=caller, runs=len(retried))
         wake(len(retried))
         return show(session, id)
 
 
 @router.post("/{id}/seeds", status_code=202)
-def add_seeds(id: str, more: MoreSeeds, service: Service, caller: Owner, wake: Wake) -> JobView:
+def add_seeds(id: str, more: MoreSeeds, service: Service, wake: Wake) -> JobView:
     """Add runs for the seeds that the job does not have yet."""
     with service.database.write() as session:
-        jobs.add_seeds(session, jobs.lock(session, id, caller), more.seeds)
+        jobs.add_seeds(session, jobs.lock(session, id), more.seeds)
         job = show(session, id)
     wake(job.runs["queued"])
     return job
@@ -184,16 +154,16 @@ async def follow_job(
 ) -> AsyncIterator[JobView]:
     """Server-sent events: the job each time it changes.
 
-    The stream ends on a final state, on deletion, or a few seconds after its token is revoked.
+    The stream ends on a final state, on deletion, or once its token is revoked or may no longer read the job.
     """
     last, checked = None, monotonic()
-    with suppress(NotFound):
+    with suppress(NotFound, Unauthenticated):
         async for view in service.watcher.watch(partial(show, id=job.id)):
-            if monotonic() - checked > _RECHECK_SECONDS:
-                with suppress(*Unreachable):
-                    caller, _ = await identify(request, service.credentials)
-                    if not caller:
-                        return
+            if view != last or monotonic() - checked > _RECHECK_SECONDS:
+                try:
+                    await permissions.check_again(request, service)
+                except Unreachable:
+                    continue
                 checked = monotonic()
             if view != last:
                 yield view

@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from sqlalchemy import select
 
-from api.dependencies import BEARER, Service
+from api.dependencies import BEARER, Owner, Service
 from api.paging import Page, Paging
 from api.problems import documented
 from core.specs.base import Record
@@ -20,7 +20,7 @@ from core.specs.methods import METHODS
 from core.specs.methods.m2 import M2Spec
 from core.specs.plan import Json
 from core.specs.split import SplitPolicy
-from store import files, workers
+from store import access, files, workers
 from store.tables import Task
 
 router = APIRouter(tags=["service"])
@@ -45,14 +45,18 @@ class WorkerView(Record):
     id: str
     device: str
     versions: dict[str, str]
+    threads: int | None = None
+    note: str | None = None
+    """Why `auto` chose the CPU on a machine with a GPU."""
     started_at: datetime
     seen_at: datetime
     trains: bool
     """False for a worker that takes only imports, selections and predictions."""
     paused: str | None
     """Why it takes no work now."""
+    busy: bool
     tasks: list[str]
-    """The ids of the runs, or of the dataset, selection or prediction, in hand."""
+    """The ids of the runs, or of the dataset, selection or prediction, in hand: those that the caller may see."""
 
 
 class Health(Record):
@@ -73,11 +77,12 @@ def get_catalog() -> Catalog:
 
 
 @router.get("/workers")
-def list_workers(service: Service, paging: Paging) -> Page[WorkerView]:
+def list_workers(service: Service, caller: Owner, paging: Paging) -> Page[WorkerView]:
     """The workers heard from within the last lease."""
     with service.database.read() as session:
-        in_hand = defaultdict(list)
-        for worker, id in session.execute(select(Task.worker, Task.id).filter_by(state="running").order_by(Task.id)):
+        running, in_hand = select(Task.worker, Task.id).filter_by(state="running"), defaultdict(list)
+        busy = set(session.scalars(running))
+        for worker, id in session.execute(running.where(access.visible(Task, caller)).order_by(Task.id)):
             in_hand[worker].append(id)
         return paging.by_position(
             [
@@ -87,6 +92,7 @@ def list_workers(service: Service, paging: Paging) -> Page[WorkerView]:
                     seen_at=row.seen_at,
                     trains=bool(row.trains),
                     paused=row.paused,
+                    busy=row.id in busy,
                     tasks=in_hand[row.id],
                     **row.environment,
                 )

@@ -1,29 +1,23 @@
-"""Who may do what: tokens, owners, and browsers that are signed in."""
+"""Who is calling: tokens, links, and browsers that are signed in."""
 
 import re
 import stat
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from fastapi.routing import iter_route_contexts
+from fastapi.testclient import TestClient
 from sqlalchemy import select
 
-from api.routes import jobs
-from store import queue, tokens
+from api import credentials
+from api.app import create_app
+from store import tokens
 from store.tables import Token
-from tests.servers import eventually
+from tests.api.team import colleague, do
 
 OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json", "/signin", "/static", "/static-offline-docs"}
 ANONYMOUS = {"Authorization": ""}
-
-
-def do(client, step, *arguments):
-    with client.app.state.backend.database.write() as session:
-        return step(session, *arguments)
-
-
-def colleague(client, name):
-    return {"Authorization": f"Bearer {do(client, tokens.create, name)}"}
+OWN_PAGE = ANONYMOUS | {"Sec-Fetch-Site": "same-origin"}
 
 
 def test_every_route_and_method_refuses_a_missing_or_wrong_token_without_reading_the_body(client):
@@ -56,50 +50,12 @@ def test_a_token_made_at_the_command_line_works_until_it_is_revoked(service):
     assert service.get("/v1/jobs", headers=bearer).status_code == 401
 
 
-def test_an_event_stream_ends_when_its_token_is_revoked(client, monkeypatch):
-    ann, job = colleague(client, "ann"), client.post("/v1/jobs", json={"dataset": "digits"}).json()["id"]
-    checks, identify = [], jobs.identify
-    monkeypatch.setattr(jobs, "_RECHECK_SECONDS", 0)
-    monkeypatch.setattr(jobs, "identify", lambda *arguments: checks.append(1) or identify(*arguments))
-    with ThreadPoolExecutor() as thread:
-        stream = thread.submit(client.get, f"/v1/jobs/{job}/events", headers=ann)
-        try:
-            eventually(lambda: len(checks) > 1, 30)
-            do(client, tokens.revoke, "ann")
-            assert '"state":"queued"' in stream.result(30).text
-        finally:
-            do(client, queue.cancel, job)
-
-
 def test_only_a_hash_is_stored_and_names_are_checked(client):
     secret = do(client, tokens.create, "ann")
     assert secret[3:] not in repr(do(client, lambda session: session.execute(select(Token.__table__)).all()))
-    for name, reason in {"ann": "has a token", "Admin": "not 'admin'", "a b": "letters"}.items():
+    for name, reason in {"ann": "has a token", "Admin": "not 'admin'", "everyone": "not", "a b": "letters"}.items():
         with pytest.raises(Exception, match=reason):
             do(client, tokens.create, name)
-
-
-def test_everyone_reads_and_only_the_owner_or_the_administrator_changes(client):
-    ann, bob = colleague(client, "ann"), colleague(client, "bob")
-    job = client.post("/v1/jobs", json={"dataset": "digits"}, headers=ann).json()
-    (task,) = do(client, queue.claim, "worker", 60)
-    do(client, queue.fail, task, "internal_error", "no", "Traceback: here")
-    dataset = client.post("/v1/datasets", files={"file": ("a.csv", b"a\n1")}, headers=ann).json()
-    assert job["owner"] == dataset["owner"] == "ann"
-    job, dataset = f"/v1/jobs/{job['id']}", f"/v1/datasets/{dataset['id']}"
-    assert {client.get(path, headers=bob).status_code for path in (job, dataset, f"/v1/runs/{task.id}")} == {200}
-    for method, path, body, allowed in [
-        ("GET", f"/v1/runs/{task.id}/traceback", None, 200),
-        ("POST", f"{job}/cancel", None, 202),
-        ("POST", f"{job}/retry", None, 202),
-        ("POST", f"{job}/seeds", {"seeds": [1]}, 202),
-        ("POST", f"{dataset}/labels", {"labels": {"0": "a"}}, 409),
-        ("DELETE", dataset, None, 204),
-    ]:
-        refused = client.request(method, path, json=body, headers=bob)
-        assert (refused.status_code, "'ann'" in refused.json()["detail"]) == (403, True)
-        assert client.request(method, path, json=body, headers=ann).status_code == allowed
-    assert [client.delete(job, headers=headers).status_code for headers in (bob, {})] == [403, 204]
 
 
 def test_a_cookie_serves_our_own_pages_and_no_other_site(client):
@@ -121,16 +77,53 @@ def test_a_cookie_serves_our_own_pages_and_no_other_site(client):
         assert response.status_code == status, headers
 
 
-def test_a_sign_in_cannot_be_altered_and_ends_with_its_week_or_its_token(client):
-    credentials = client.app.state.backend.credentials
+def sign_in(client, token):
+    """The headers of a browser that has signed in."""
+    response = client.post("/signin", data={"token": token}, headers=OWN_PAGE, follow_redirects=False)
+    client.cookies.clear()
+    return OWN_PAGE | {"Cookie": f"fewlabel={response.cookies.get('fewlabel')}"}
 
-    def status(ticket):
-        return client.get("/v1/jobs", headers=ANONYMOUS | {"Cookie": f"fewlabel={ticket}"}).status_code
 
+def statuses(client, *browsers):
+    return [client.get("/", headers=browser).status_code for browser in browsers]
+
+
+def test_a_sign_in_ends_with_its_week_or_its_token(client, monkeypatch):
     token = do(client, tokens.create, "ann")
-    form = {"data": {"token": token}, "headers": {"Sec-Fetch-Site": "same-origin"}, "follow_redirects": False}
-    ticket = client.post("/signin", **form).cookies["fewlabel"]
-    assert [status(each) for each in (ticket, "admin" + ticket[3:], credentials.ticket("ann", 1))] == [200, 401, 401]
+    ann, administrator = sign_in(client, token), sign_in(client, "secret")
+    monkeypatch.setattr(credentials, "SIGN_IN_SECONDS", -1)
+    assert statuses(client, ann, administrator, sign_in(client, token)) == [200, 200, 401]
+    assert ">ann<" in client.get("/", headers=ann).text
+    monkeypatch.undo()
+
     do(client, tokens.revoke, "ann")
     do(client, tokens.create, "ann")
-    assert status(ticket) == client.post("/signin", **form).status_code == 401
+    assert statuses(client, ann, administrator, sign_in(client, token)) == [401, 200, 401]
+    cookie, now = administrator["Cookie"].partition("=")[2], client.app.state.backend.credentials
+    assert (now.cookie_holder(cookie), replace(now, admin_token="new").cookie_holder(cookie)) == ("admin", None)
+
+
+@pytest.mark.parametrize("name", ["admin", "ann"])
+def test_signing_out_ends_that_browsers_session_or_all_of_its_name(client, name):
+    secrets = {"admin": "secret", "ann": do(client, tokens.create, "ann")}
+    first, second, third = (sign_in(client, secrets[name]) for _ in range(3))
+    other = sign_in(client, secrets["ann" if name == "admin" else "admin"])
+    assert client.post("/signout", headers=first | {"Sec-Fetch-Site": "cross-site"}).status_code == 401
+    assert "Sign in" in client.post("/signout", headers=first).text
+    assert statuses(client, first, second, third, other) == [401, 200, 200, 200]
+    client.post("/signout?everywhere=true", headers=second)
+    assert statuses(client, second, third, other) == [401, 401, 200]
+
+
+def test_a_link_works_once_and_outlives_neither_its_minutes_nor_its_server(client, monkeypatch):
+    def follow(ticket, server=client):
+        return server.get("/signin", params={"token": ticket}, headers=ANONYMOUS, follow_redirects=False).status_code
+
+    backend = client.app.state.backend
+    ticket, restarted = backend.credentials.ticket(), TestClient(create_app(backend.settings))
+    assert client.get("/v1/jobs", headers={"Authorization": f"Bearer {ticket}"}).status_code == 401
+    assert statuses(client, OWN_PAGE | {"Cookie": f"fewlabel={ticket}"}) == [401]
+    assert [follow(ticket, restarted), follow(ticket), follow(ticket)] == [401, 303, 401]
+    restarted.app.state.backend.database.engine.dispose()
+    monkeypatch.setattr(credentials, "TICKET_SECONDS", -1)
+    assert follow(backend.credentials.ticket()) == 401

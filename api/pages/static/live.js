@@ -50,7 +50,7 @@ async function refresh() {
   if (!response || response.status >= 500) {
     warn("The server is not answering, so this page may be out of date. Trying again.");
   } else if (!response.ok) {
-    warn(response.status === 404 ? "This has been deleted." : "This page has stopped updating. Reload it.");
+    warn(response.status === 404 ? "This has been deleted, or is no longer shared with you." : "This page has stopped updating. Reload it.");
     main.dataset.live = "";
   } else {
     warn("");
@@ -60,6 +60,10 @@ async function refresh() {
     else patch(main, fresh);
   }
 }
+
+// Despite `no-store`, a browser may keep a whole page in memory for Back. The server has to be asked again.
+addEventListener("pagehide", (event) => event.persisted && document.body.replaceChildren());
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 let cost = 0;
 while (main.dataset.live) {

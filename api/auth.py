@@ -1,0 +1,90 @@
+"""Authentication. It is middleware so that it runs before any body is read, and no route is open by mistake."""
+
+from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from api.credentials import Credentials
+from api.problems import Unauthenticated, outage, refusal
+from store.database import Unreachable
+
+STATIC = "/static-offline-docs"
+SIGN_IN, SIGN_OUT = "/signin", "/signout"
+_OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json", SIGN_IN}
+_OPEN_FOLDERS = (f"{STATIC}/", "/static/")
+# In another site's frame, a signed-in page could be clicked by trickery.
+_HEADERS = {"X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"}
+# What a browser has stored, it shows again after the right to see it has ended.
+_PRIVATE_HEADERS = _HEADERS | {"Cache-Control": "no-store"}
+
+
+def cookie_name(request: Request) -> str:
+    """Browsers share cookies between the ports of a host, and each port may be another fewlabel."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"fewlabel{port if port.isdecimal() else ''}"
+
+
+def from_own_page(request: Request) -> bool:
+    """Whether a browser's request was made by our pages or by the user's own hand, and not by another site."""
+    headers, reads = request.headers, request.method in ("GET", "HEAD")
+    if site := headers.get("sec-fetch-site"):
+        followed_link = reads and headers.get("sec-fetch-dest") == "document"
+        return site in ("same-origin", "none") or followed_link
+    # Over plain HTTP to another host, browsers say only this much.
+    if origin := headers.get("origin"):
+        return origin.partition("://")[2] == headers.get("host")
+    return reads
+
+
+def is_open(path: str) -> bool:
+    return path in _OPEN or path.startswith(_OPEN_FOLDERS)
+
+
+async def identify(request: Request, credentials: Credentials) -> str:
+    """The caller's name."""
+    name, cause = None, "The token is missing."
+    if authorization := request.headers.get("authorization"):
+        scheme, _, token = authorization.partition(" ")
+        name = await credentials.token_holder(token.strip()) if scheme.lower() == "bearer" else None
+        cause = "The token is wrong, or was revoked."
+    elif (cookie := request.cookies.get(cookie_name(request))) and from_own_page(request):
+        name, cause = await run_in_threadpool(credentials.cookie_holder, cookie), "The sign-in has ended."
+    if not name:
+        raise Unauthenticated(cause)
+    return name
+
+
+class Authenticate:
+    def __init__(self, app: ASGIApp, credentials: Credentials) -> None:
+        self._app, self._credentials = app, credentials
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        request, app = Request(scope), self._app
+        request.state.owner = ""
+        if not is_open(scope["path"]):
+            try:
+                request.state.owner = await identify(request, self._credentials)
+            except Unauthenticated as error:
+                app = refusal(request, error)
+            except Unreachable as error:
+                app = outage(request, error)
+        return await app(scope, receive, send)
+
+
+class GuardResponses:
+    """Sets the headers that every response needs, over any that its handler set."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                public = scope["path"].startswith(_OPEN_FOLDERS)
+                MutableHeaders(scope=message).update(_HEADERS if public else _PRIVATE_HEADERS)
+            await send(message)
+
+        await self._app(scope, receive, send_guarded)

@@ -1,0 +1,28 @@
+"""Members of datasets, browsers' sign-ins, and idempotency keys of uploads."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "members",
+        sa.Column("dataset_id", sa.Text(), sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("role", sa.Text(), nullable=False),
+    )
+    # Until now every token could read every upload.
+    op.execute("INSERT INTO members SELECT id, 'everyone', 'reader' FROM datasets WHERE owner IS NOT NULL")
+    op.create_table(
+        "sign_ins",
+        sa.Column("digest", sa.Text(), primary_key=True),
+        sa.Column("token_name", sa.Text(), sa.ForeignKey("tokens.name", ondelete="CASCADE")),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+    )
+    op.add_column("datasets", sa.Column("idempotency_key", sa.Text()))
+    op.add_column("datasets", sa.Column("request_hash", sa.Text()))
+    op.create_index(op.f("ix_datasets_owner_idempotency_key"), "datasets", ["owner", "idempotency_key"], unique=True)
+    op.create_index(op.f("ix_selected_items_row_index"), "selected_items", ["row_index"])
