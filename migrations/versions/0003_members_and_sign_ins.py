@@ -26,3 +26,8 @@ def upgrade() -> None:
     op.add_column("datasets", sa.Column("request_hash", sa.Text()))
     op.create_index(op.f("ix_datasets_owner_idempotency_key"), "datasets", ["owner", "idempotency_key"], unique=True)
     op.create_index(op.f("ix_selected_items_row_index"), "selected_items", ["row_index"])
+    # A mean over classes that lacks one of them is null. The tallies of each class stay.
+    op.execute(
+        "UPDATE runs SET balanced_accuracy = NULL, baseline_balanced_accuracy = NULL, macro_precision = NULL, "
+        "macro_recall = NULL, macro_f1 = NULL WHERE id IN (SELECT run_id FROM class_metrics WHERE test_size = 0)"
+    )
