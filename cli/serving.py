@@ -108,7 +108,8 @@ def _service() -> Iterator["Settings"]:
     # Uvicorn raises the signal again once it has stopped; as an exception, it lets the worker hand back its run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
-        yield load_settings()
+        (settings := load_settings()).make_home_private()
+        yield settings
     except OperationalError as error:
         raise Failure(f"The database cannot be opened. Check FEWLABEL_DATABASE_URL. ({error.orig})") from None
     except ProgrammingError as error:

@@ -1,5 +1,7 @@
 """The Celery app. Its one message is an anonymous wake-up that carries no work."""
 
+import ssl
+
 import structlog
 from celery import Celery
 from kombu.exceptions import OperationalError
@@ -22,6 +24,8 @@ def celery_app(broker_url: str) -> Celery:
     app.conf.update(
         broker_read_url=url,
         broker_write_url=url,
+        # Left to itself, kombu takes any certificate. The URL's own ssl_* parameters come first.
+        broker_use_ssl=url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
         task_default_queue="fewlabel",
         accept_content=["json"],
         task_ignore_result=True,

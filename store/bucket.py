@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ from store.settings import s3_endpoint
 _LARGEST_CONDITIONAL_BYTES = 2**26
 # How long S3 may be silent. It says nothing while a request is being sent, so a large upload needs more.
 _SILENCE, _SILENCE_IN_LARGE_UPLOAD, _LARGE_BYTES = "60s", "15min", 2**22
+_CONFLICT_PAUSES = (0, 0.1, 0.5, 2)
 # A page of thumbnails asks for one large file many times at once.
 _FETCHING = WeakValueDictionary[Path, threading.Lock]()
 
@@ -66,12 +68,23 @@ class Bucket(Folder):
 
     def _publish(self, scratch: Path, name: str) -> None:
         key, size = self.prefix + name, scratch.stat().st_size
-        with self._s3(large_upload=size > _LARGE_BYTES) as s3, suppress(AlreadyExistsError):
+        with self._s3(large_upload=size > _LARGE_BYTES) as s3:
             if size <= _LARGEST_CONDITIONAL_BYTES:
-                obstore.put(s3, key, scratch, mode="create")
+                self._create(s3, scratch, name)
             elif not self.path(name).exists():
                 obstore.put(s3, key, scratch, chunk_size=2**24, max_concurrency=4)
-            super()._publish(scratch, name)
+        super()._publish(scratch, name)
+
+    def _create(self, s3: S3Store, scratch: Path, name: str) -> None:
+        """obstore also raises AlreadyExistsError for a 409, which says only that another request was under way."""
+        for pause in _CONFLICT_PAUSES:
+            time.sleep(pause)
+            with suppress(AlreadyExistsError):
+                obstore.put(s3, self.prefix + name, scratch, mode="create")
+                return
+            if self.path(name).exists():
+                return
+        raise OSError(f"S3 keeps answering that another request conflicts with storing {self.prefix}{name}")
 
     def files(self) -> Iterator[StoredFile]:
         with self._s3() as s3:

@@ -1,25 +1,48 @@
 """Connections and transactions, alike on Postgres and SQLite."""
 
+import os
+import shutil
 import sqlite3
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection, Engine, create_engine, event, make_url
 from sqlalchemy.engine import ExceptionContext
-from sqlalchemy.exc import InterfaceError, OperationalError, TimeoutError
+from sqlalchemy.exc import InterfaceError, OperationalError, ProgrammingError, TimeoutError
 from sqlalchemy.orm import Session, sessionmaker
+
+from core.errors import Failure
 
 # The database is away or busy; the same statement may work later.
 Unreachable = (OperationalError, InterfaceError, TimeoutError)
 # Postgres ended an idle transaction, or has become a standby. psycopg counts both as internal errors.
 _NEEDS_NEW_CONNECTION = ("25P03", "25006")
+# Postgres's classes of errors for a statement past a limit, or refused by a routine. psycopg counts them as outages.
+_WRONG_STATEMENT = ("54", "2F", "38", "39")
+_OLDEST_SQLITE = (3, 35)  # for RETURNING
+_RESERVE_BYTES = 2**23
+
+
+def outage_cause(error: Exception) -> str:
+    """For a user, what one of `Unreachable` means."""
+    original = getattr(error, "orig", None)
+    if _sqlite_code(original) == sqlite3.SQLITE_FULL or getattr(original, "sqlstate", None) == "53100":
+        return "The database's disk is full; deleting a job or a dataset frees space"
+    if _sqlite_code(original) == sqlite3.SQLITE_IOERR:
+        return "The database's disk is full or has failed"
+    return "The database is unreachable"
+
+
+def _sqlite_code(error: BaseException | None) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 class Database:
     def __init__(self, url: str) -> None:
-        if url.startswith("sqlite"):
-            self.engine = reader = _sqlite(url)
+        self.file = Path(make_url(url).database or "") if url.startswith("sqlite") else None
+        if self.file:
+            self.engine = reader = _sqlite(url, self.file)
         else:
             self.engine = _postgres(url)
             reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
@@ -35,6 +58,18 @@ class Database:
         """One transaction, committed when the block ends."""
         return self._writing.begin()
 
+    def keep_reserve(self) -> None:
+        """Even to delete rows SQLite has to write its log, so a file holds some of the disk for that day."""
+        if self.file and shutil.disk_usage(self.file.parent).free > 2 * _RESERVE_BYTES:
+            with suppress(OSError), Path(f"{self.file}-reserve").open("ab") as reserve:
+                # Random, or a file system that compresses would set nothing aside.
+                reserve.write(os.urandom(max(0, _RESERVE_BYTES - reserve.tell())))
+
+    def spend_reserve(self) -> None:
+        """If the disk is nearly full."""
+        if self.file and shutil.disk_usage(self.file.parent).free < _RESERVE_BYTES:
+            Path(f"{self.file}-reserve").unlink(missing_ok=True)
+
 
 def _postgres(url: str) -> Engine:
     # A frozen process must not hold row locks for ever, nor a dead link a thread. What the URL sets comes first.
@@ -44,8 +79,11 @@ def _postgres(url: str) -> Engine:
     engine = create_engine(make_url(url).set(query=limits), pool_pre_ping=True, pool_size=10)
 
     @event.listens_for(engine, "handle_error")
-    def as_outage(context: ExceptionContext) -> OperationalError | None:
-        if getattr(context.original_exception, "sqlstate", None) not in _NEEDS_NEW_CONNECTION:
+    def classify(context: ExceptionContext) -> Exception | None:
+        state = getattr(context.original_exception, "sqlstate", None) or ""
+        if state.startswith(_WRONG_STATEMENT):
+            return ProgrammingError(context.statement, None, context.original_exception)
+        if state not in _NEEDS_NEW_CONNECTION:
             return None
         context.is_disconnect = True
         return OperationalError(context.statement, None, context.original_exception)
@@ -53,8 +91,13 @@ def _postgres(url: str) -> Engine:
     return engine
 
 
-def _sqlite(url: str) -> Engine:
-    Path(make_url(url).database or "").parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+def _sqlite(url: str, file: Path) -> Engine:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise Failure(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and fewlabel needs 3.35 or later. "
+            "Use another build of Python, or set FEWLABEL_DATABASE_URL to a Postgres database."
+        )
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     engine = create_engine(url, pool_size=10, connect_args={"timeout": 30, "isolation_level": None})
 
     @event.listens_for(engine, "connect")
@@ -66,5 +109,11 @@ def _sqlite(url: str) -> Engine:
     def begin(connection: Connection) -> None:
         # A transaction that reads first cannot wait for the write lock later; it fails at once.
         connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
+
+    @event.listens_for(engine, "handle_error")
+    def classify(context: ExceptionContext) -> Exception | None:
+        # Python's driver raises for a wrong statement what it raises for a locked file or a full disk.
+        wrong = _sqlite_code(context.original_exception) == sqlite3.SQLITE_ERROR
+        return ProgrammingError(context.statement, None, context.original_exception) if wrong else None
 
     return engine

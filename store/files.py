@@ -1,6 +1,9 @@
 """Where each thing lives in storage. The server names every file."""
 
+import errno
 import hashlib
+import os
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +19,7 @@ from store.tables import DatasetRow, Task
 DATASETS, JOBS, SERVICE = "datasets", "jobs", "service"
 UPLOAD, CHECKPOINTS = "upload", "checkpoints"
 MODEL, PREDICTIONS, EXHIBITS = "model.zip", "predictions.npz", "exhibits.json"
+_LARGEST_PROBE = 2**27
 
 
 def storage(settings: Settings) -> Folder:
@@ -28,7 +32,10 @@ def storage(settings: Settings) -> Folder:
 def probe(folder: Folder, size: int = 1) -> None:
     """Raises OSError unless a file of `size` bytes can be stored now."""
     name = f"{SERVICE}/{scratch_name('probe')}"
-    folder.write(name, bytes(size))
+    # Asked first, so that a probe does not itself fill a disk that the database may share.
+    if folder.root.exists() and shutil.disk_usage(folder.root).free < size:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+    folder.write(name, bytes(min(size, _LARGEST_PROBE)))
     folder.remove(name)
 
 
@@ -42,7 +49,9 @@ def marker(session: Session) -> str:
 
 
 def mark(database: Database, folder: Folder) -> None:
+    """The API's chore: keep the marker in storage, and the database's reserve of disk."""
     with suppress(OSError, *Unreachable):  # /readyz reports both.
+        database.keep_reserve()
         with database.read() as session:
             name = marker(session)
         if not folder.path(name).exists():

@@ -5,8 +5,8 @@ heard of stay, so pointing a server at the wrong database, or at a directory tha
 """
 
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import groupby
@@ -20,6 +20,7 @@ from store import files
 from store.bucket import Bucket
 from store.clock import now
 from store.database import Database
+from store.queue import RETRIABLE
 from store.tables import OPEN, Task, Tombstone
 
 CHECKPOINT_LIFE = timedelta(days=7)
@@ -41,6 +42,16 @@ def discard(folder: Folder) -> None:
         folder.delete()
 
 
+@contextmanager
+def deleting(database: Database, storage: Folder, folder: str) -> Iterator[Session]:
+    """The transaction that deletes the rows of `folder`, whose files then go too. It works on a full disk."""
+    database.spend_reserve()
+    with database.write() as session:
+        yield session
+        bury(session, folder)
+    discard(storage / folder)
+
+
 def tidy(database: Database, storage: Folder, task: Task) -> None:
     """After an attempt, remove what it and earlier ones left behind."""
     folder = storage / files.of_task(task)
@@ -48,10 +59,10 @@ def tidy(database: Database, storage: Folder, task: Task) -> None:
     names = [file.name for file in folder.files()]
     with database.read() as session:
         current = session.get(Task, task.id)
-        buried = _buried(session, files.of_owner(task))
-    if buried:
-        (storage / files.of_owner(task)).delete()
-    elif current:
+        buried = _buried(session, [files.of_owner(task), files.of_task(task)])
+    for name in buried:
+        (storage / name).delete()
+    if current and not buried:
         _remove_litter(folder, names, current)
 
 
@@ -64,11 +75,11 @@ def clean(database: Database, storage: Folder) -> None:
         by_task = groupby((file.name.split("/", 3)[2:] for file in listed), lambda parts: parts[0] if parts else "")
         names = {id: [parts[-1] for parts in group if parts] for id, group in by_task}
         with database.read() as session:
-            buried = _buried(session, owner)
-            tasks = [] if buried else session.scalars(select(Task).where(Task.id.in_(names))).all()
-        if buried:
-            log.info("removing a deleted folder", folder=owner)
-            folder.delete()
+            buried = _buried(session, [owner, *(f"{owner}/{id}" for id in names)])
+            tasks = [] if owner in buried else session.scalars(select(Task).where(Task.id.in_(names))).all()
+        for name in buried:
+            log.info("removing a deleted folder", folder=name)
+            (storage / name).delete()
         for task in tasks:
             _remove_litter(folder / task.id, names[task.id], task)
         for file in listed:
@@ -81,12 +92,11 @@ def trim_copies(database: Database, storage: Folder, most_bytes: float) -> None:
     if not isinstance(storage, Bucket):
         return
     copies = sorted(storage.copies.files(), key=lambda file: file.modified)
-    owners = {_owner(file) for file in copies}
     with database.read() as session:
-        buried = {owner for owner in owners if _buried(session, owner)}
-    for owner in buried:
-        (storage.copies / owner).delete()
-    copies = [file for file in copies if _owner(file) not in buried]
+        buried = _buried(session, list({_owner(file, depth) for file in copies for depth in (2, 3)}))
+    for name in buried:
+        (storage.copies / name).delete()
+    copies = [file for file in copies if buried.isdisjoint((_owner(file), _owner(file, 3)))]
     excess = sum(file.size for file in copies) - most_bytes
     for file in copies:
         if excess > 0 and time.time() - file.modified > (_SCRATCH_SECONDS if file.scratch else _IN_USE_SECONDS):
@@ -94,19 +104,22 @@ def trim_copies(database: Database, storage: Folder, most_bytes: float) -> None:
             excess -= file.size
 
 
-def _owner(file: StoredFile) -> str:
-    return "/".join(file.name.split("/")[:2])
+def _owner(file: StoredFile, depth: int = 2) -> str:
+    """The folder of its job or dataset; at depth 3, that of its task."""
+    return "/".join(file.name.split("/")[:depth])
 
 
-def _buried(session: Session, folder: str) -> bool:
-    return bool(session.scalar(select(Tombstone.folder).where(Tombstone.folder == folder, Tombstone.due_at <= now())))
+def _buried(session: Session, folders: list[str]) -> set[str]:
+    due = select(Tombstone.folder).where(Tombstone.due_at <= now())
+    batches = (folders[start : start + 1000] for start in range(0, len(folders), 1000))
+    return {name for batch in batches for name in session.scalars(due.where(Tombstone.folder.in_(batch)))}
 
 
 def _remove_litter(folder: Folder, names: Iterable[str], task: Task) -> None:
     """`names` were in the task's folder before its row was read."""
     expired = task.finished_at is not None and datetime.now(UTC) - task.finished_at > CHECKPOINT_LIFE
     for top, group in groupby(sorted(names), lambda name: name.partition("/")[0]):
-        if top == files.UPLOAD and task.state not in OPEN:
+        if top == files.UPLOAD and task.state not in OPEN and task.error_code not in RETRIABLE:
             folder.remove(top)
         elif top == files.CHECKPOINTS and (task.state == "succeeded" or expired):
             (folder / top).delete()

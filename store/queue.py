@@ -4,7 +4,8 @@ A claim raises the task's `attempt`, and every later write of that worker is con
 that was cancelled, or lost its lease, changes nothing, however late it finds out.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, and_, case, func, select, update
@@ -15,7 +16,13 @@ from store.clock import now
 from store.tables import OPEN, Job, Task
 
 MAX_LOSSES = 3
+RETRIABLE = ("lost", "internal_error")
+"""The error codes of an import whose file was not at fault, and is kept."""
 _RELEASED = {"worker": None, "lease_until": None}
+_AFRESH = {"state": "queued", "losses": 0, "error_code": None, "error_message": None, "finished_at": None}
+
+Lease = tuple[int, datetime | None]
+"""A running task's attempt and `lease_until`. Every renewal changes it."""
 
 
 class LeaseLost(Exception):
@@ -143,10 +150,15 @@ def lose(session: Session, task: Task, cause: str, traceback: str | None = None)
         raise LeaseLost(task.id)
 
 
-def sweep(session: Session) -> Sequence[Task]:
-    """Count a loss against every task whose lease has expired."""
-    expired = select(Task).where(Task.state == "running", Task.lease_until < now())
-    if tasks := session.scalars(expired.with_for_update(skip_locked=True)).all():
+def leases(session: Session) -> dict[str, Lease]:
+    running = select(Task.id, Task.attempt, Task.lease_until).where(Task.state == "running")
+    return {id: (attempt, until) for id, attempt, until in session.execute(running)}
+
+
+def sweep(session: Session, expired: Mapping[str, Lease]) -> Sequence[Task]:
+    """Count a loss against each of these tasks, unless its lease has changed since."""
+    running = select(Task).where(Task.state == "running", Task.id.in_(expired)).with_for_update(skip_locked=True)
+    if tasks := [task for task in session.scalars(running) if (task.attempt, task.lease_until) == expired[task.id]]:
         # One reboot is no reason to break up a pack.
         which, pack = Task.id.in_([task.id for task in tasks]), case((Task.losses == 0, Task.pack))
         _lose(session, which, "its worker stopped answering", pack=pack, traceback=None)
@@ -167,11 +179,11 @@ def _lose(session: Session, which: ColumnElement[bool], cause: str, **values: An
     return lost
 
 
-def cancel(session: Session, job_id: str) -> list[str]:
-    """Final at once. A worker finds out at its next renewal and stops its trainer."""
+def cancel(session: Session, id: str) -> list[str]:
+    """A job's runs, or one task. Final at once. A worker finds out at its next renewal and stops its trainer."""
     return _change(
         session,
-        Task.job_id == job_id,
+        (Task.job_id == id) | (Task.id == id),
         Task.state.in_(OPEN),
         state="cancelled",
         finished_at=now(),
@@ -181,16 +193,12 @@ def cancel(session: Session, job_id: str) -> list[str]:
 
 def retry(session: Session, job_id: str) -> list[str]:
     """Queue a job's failed and cancelled runs again. They resume from their checkpoints."""
-    return _change(
-        session,
-        Task.job_id == job_id,
-        Task.state.in_(("failed", "cancelled")),
-        state="queued",
-        losses=0,
-        error_code=None,
-        error_message=None,
-        finished_at=None,
-    )
+    return _change(session, Task.job_id == job_id, Task.state.in_(("failed", "cancelled")), **_AFRESH)
+
+
+def retry_import(session: Session, dataset_id: str) -> bool:
+    """Queue an import again, if it failed through no fault of its file."""
+    return bool(_change(session, Task.id == dataset_id, Task.error_code.in_(RETRIABLE), **_AFRESH))
 
 
 def pulses(session: Session, ids: list[str]) -> dict[str, object]:

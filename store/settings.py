@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import stat
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -73,6 +74,17 @@ class Settings(BaseSettings):
     @property
     def token_file(self) -> Path:
         return self.home / "token"
+
+    def make_home_private(self) -> None:
+        """Also one that was there before. In a directory that is not ours alone, as /tmp, only our part of it."""
+        with suppress(OSError):  # A worker may need none, and whatever does need it will say what is wrong.
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            status, private = self.home.stat(), [self.home]
+            if status.st_uid != os.geteuid() or status.st_mode & stat.S_ISVTX:
+                os.umask(0o077)
+                private = [path for name in ("fewlabel.db*", "storage", "cache") for path in self.home.glob(name)]
+            for path in private:
+                path.chmod(path.stat().st_mode & 0o7700)
 
     def find_token(self) -> str | None:
         """The administrator's token: the setting, else the one that the first start stored."""

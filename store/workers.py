@@ -14,6 +14,9 @@ from core.specs.results import Environment
 from store.clock import now
 from store.tables import Task, Worker
 
+# One that checked in "later than now" has not done so since the clock was set back.
+_ALIVE = (Worker.expires_at >= now()) & (Worker.seen_at <= now(1))
+
 
 def new_id() -> str:
     return f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(2)}"
@@ -25,7 +28,7 @@ def check_in(
     news = {"seen_at": now(), "expires_at": now(lease_seconds), "paused": paused}
     seen = update(Worker).where(Worker.id == id).values(news).returning(Worker.id)
     if not session.scalar(seen):
-        session.execute(delete(Worker).where(Worker.expires_at < now()))
+        session.execute(delete(Worker).where(~_ALIVE))
         session.add(Worker(id=id, environment=environment.model_dump(), trains=trains, **news))
 
 
@@ -34,7 +37,7 @@ def check_out(session: Session, id: str) -> None:
 
 
 def alive(session: Session) -> list[Worker]:
-    return list(session.scalars(select(Worker).where(Worker.expires_at >= now()).order_by(Worker.id)))
+    return list(session.scalars(select(Worker).where(_ALIVE).order_by(Worker.id)))
 
 
 def require_well(session: Session) -> None:

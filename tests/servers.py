@@ -130,10 +130,10 @@ def postgres():
 
 
 class Redis(Server):
-    def __init__(self, directory):
+    def __init__(self, directory, *options, port_option="--port"):
         port = free_port()
         self.url = f"redis://127.0.0.1:{port}/0"
-        command = [program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        command = [program("redis-server"), "--bind", "127.0.0.1", port_option, str(port), "--save", "", *options]
         super().__init__(command, port, cwd=directory)
 
 

@@ -50,7 +50,7 @@ class Lab:
         return children(self.workers[index].pid)
 
     def _outlast_a_lease(self):
-        time.sleep(self.settings.lease_seconds + 1)
+        time.sleep(self.settings.lease_seconds + 2)
 
     def kill_worker(self, index):
         self.workers[index].kill()

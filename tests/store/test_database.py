@@ -1,8 +1,11 @@
+import sqlite3
 import time
 
 import pytest
 from sqlalchemy import text
+from sqlalchemy.exc import ProgrammingError
 
+from core.errors import Failure
 from store import tokens
 from store.database import Database, Unreachable
 from store.settings import Settings
@@ -37,3 +40,15 @@ def test_the_options_in_a_postgres_url_are_kept_beside_ours(postgres):
             session.scalar(text(f"SHOW {name}")) for name in ("search_path", "idle_in_transaction_session_timeout")
         ]
     assert shown == ["lab", "1min"]
+
+
+@pytest.mark.parametrize("statement", ["SELEC 1", "SELECT nothing_here", f"SELECT {', '.join('1' * 3000)}"], ids=len)
+def test_a_wrong_statement_is_no_outage(database, statement):
+    with pytest.raises(ProgrammingError), database.read() as session:
+        session.execute(text(statement))
+
+
+def test_an_sqlite_that_is_too_old_is_refused_at_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(Failure, match=r"needs 3\.35"):
+        Database(f"sqlite:///{tmp_path}/db")

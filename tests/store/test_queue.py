@@ -1,15 +1,17 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import func, select, text
+from sqlalchemy import func, select, text, update
 from sqlalchemy.exc import OperationalError
 
 from core.specs.methods import parse_spec
-from store import datasets, jobs, queue
+from core.specs.results import Environment
+from store import datasets, jobs, queue, workers
+from store.clock import now
 from store.database import Database
 from store.migrate import migrate
 from store.sweeper import Sweeper
-from store.tables import Job, Task
+from store.tables import Job, Task, Worker
 from tests.servers import eventually
 
 EXPIRED = -1
@@ -29,6 +31,12 @@ def claim(database, lease=60, worker="worker", devices=("auto",)):
     return next(iter(do(database, queue.claim, worker, lease, devices)), None)
 
 
+def sweep(session):
+    """Of the leases that were made EXPIRED."""
+    moment = session.scalar(select(now()))
+    return queue.sweep(session, {id: lease for id, lease in queue.leases(session).items() if lease[1] < moment})
+
+
 def row(database, task):
     with database.read() as session:
         return session.get(Task, task.id)
@@ -46,7 +54,7 @@ def test_racing_workers_claim_each_task_once(database):
 def test_a_worker_that_lost_its_lease_cannot_write(database):
     submit(database)
     stale = claim(database, EXPIRED)
-    assert [task.id for task in do(database, queue.sweep)] == [stale.id]
+    assert [task.id for task in do(database, sweep)] == [stale.id]
     current = claim(database)
     writes = [
         (queue.renew, 60, 0.5, "x"),
@@ -65,8 +73,9 @@ def test_a_worker_that_lost_its_lease_cannot_write(database):
 def test_a_renewed_lease_is_not_swept_and_its_checkpoint_reaches_the_next_attempt(database):
     submit(database)
     task = claim(database, EXPIRED)
+    seen = do(database, queue.leases)
     do(database, queue.renew, task, 60, 0.4, "half-way")
-    assert do(database, queue.sweep) == []
+    assert do(database, queue.sweep, seen) == []
     do(database, queue.hand_back, task)
     assert claim(database).checkpoint == "half-way"
 
@@ -77,7 +86,7 @@ def test_three_losses_fail_a_run_but_hand_backs_are_free_and_retry_starts_afresh
         do(database, queue.hand_back, claim(database))
     for _ in range(3):
         task = claim(database, EXPIRED)
-        do(database, queue.sweep)
+        do(database, sweep)
     assert (row(database, task).state, row(database, task).error_code, claim(database)) == ("failed", "lost", None)
     do(database, queue.retry, job)
     task = claim(database)
@@ -159,7 +168,7 @@ def test_a_pack_outlives_one_dead_worker_and_not_two(database):
     submit(database, 3, dataset="mnist", method="m2")
     for expected in ([0, 1], [0, 1], [0]):
         assert pack(database, 2, EXPIRED) == expected
-        do(database, queue.sweep)
+        do(database, sweep)
 
 
 def test_a_spare_core_lets_no_run_pass_work_that_needs_the_whole_worker(database):
@@ -212,3 +221,21 @@ def test_the_sweeper_waits_for_a_whole_lease_of_unbroken_contact(database, monke
     clock[0] += 60  # The sweeper's own process was frozen.
     assert state_after(10) == "running"
     assert state_after(1) == "queued"
+
+
+def test_a_step_of_the_clock_strands_no_crashed_run_and_costs_no_healthy_one(database):
+    submit(database, 2)
+    # Leases as they look once the clock has gone back, or on, by an hour.
+    crashed, healthy, clock = claim(database, 3600), claim(database, -3600), [0]
+    sweeper = Sweeper(database, 10, lambda: clock[0])
+    for clock[0] in range(11):
+        do(database, queue.renew, healthy, clock[0] - 3590, 0.5, None)
+        sweeper.tick()
+    assert (row(database, crashed).state, row(database, healthy).state) == ("queued", "running")
+
+
+def test_a_worker_that_died_before_the_clock_was_set_back_is_not_alive(database):
+    do(database, workers.check_in, "dead", Environment(device="cpu", versions={}), "cpu", None, 30)
+    assert do(database, workers.alive)
+    do(database, lambda session: session.execute(update(Worker).values(seen_at=now(3600), expires_at=now(3630))))
+    assert not do(database, workers.alive)

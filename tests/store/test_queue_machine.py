@@ -79,7 +79,8 @@ class Queue(RuleBasedStateMachine):
     @rule()
     def sweep(self):
         expired = {id: each for id, each in self.among("running").items() if each.expired}
-        assert {task.id for task in self.do(queue.sweep)} == set(expired)
+        leases = self.do(queue.leases)
+        assert {task.id for task in self.do(queue.sweep, {id: leases[id] for id in expired})} == set(expired)
         for each in expired.values():
             each.lose()
 

@@ -4,13 +4,14 @@ import io
 import os
 import threading
 import time
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from sqlalchemy import update
 
-from core.data.folder import scratch_name
+from core.data.folder import Folder, scratch_name
 from core.specs.dataset import ImportOptions
 from core.specs.methods import parse_spec
 from store import bucket, datasets, files, janitor, jobs, queue
@@ -48,6 +49,17 @@ def names(folder):
 def do(database, step, *arguments):
     with database.write() as session:
         return step(session, *arguments)
+
+
+@contextmanager
+def mock_s3(handler, monkeypatch):
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tester")
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "any")
+        yield
+        server.shutdown()
 
 
 def running(database):
@@ -97,14 +109,43 @@ def test_a_large_upload_may_take_longer_than_a_download_may_stall(tmp_path, monk
             self.rfile.read(int(self.headers["Content-Length"]))
             self.wfile.write(b'HTTP/1.1 200 OK\r\nETag: "1"\r\nContent-Length: 0\r\n\r\n')
 
-    with HTTPServer(("127.0.0.1", 0), SlowLink) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        monkeypatch.setenv("AWS_ENDPOINT_URL_S3", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("AWS_ACCESS_KEY_ID", "tester")
-        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "any")
+    with mock_s3(SlowLink, monkeypatch):
         monkeypatch.setattr(bucket, "_SILENCE", "50ms")
         (storage := machine(tmp_path, "one", "s3://slow")).write("model", bytes(5_000_000))
     assert names(storage.copies) == ["model"]
+
+
+@pytest.mark.parametrize("conflicts", [1, 2])
+def test_a_conflict_in_s3_is_not_taken_for_a_stored_file(tmp_path, monkeypatch, conflicts):
+    stored, answers = [], [409] * conflicts + [200]
+
+    class Busy(BaseHTTPRequestHandler):
+        def answer(self, status):
+            self.wfile.write(b'HTTP/1.0 %d -\r\nETag: "1"\r\nContent-Length: 0\r\n\r\n' % status)
+
+        def do_GET(self):
+            self.answer(404)
+
+        def do_PUT(self):
+            body, status = self.rfile.read(int(self.headers["Content-Length"])), answers.pop(0)
+            stored.extend([body] * (status == 200))
+            self.answer(status)
+
+    monkeypatch.setattr(bucket, "_CONFLICT_PAUSES", (0, 0))
+    with mock_s3(Busy, monkeypatch), pytest.raises(OSError, match="conflicts") if conflicts == 2 else nullcontext():
+        machine(tmp_path, "one", f"s3://busy{conflicts}").write("model", b"weights")
+    assert stored == [b"weights"] * (conflicts == 1)
+
+
+def test_a_lost_import_keeps_its_upload_for_a_retry_and_a_refused_one_does_not(database, tmp_path):
+    storage, upload = machine(tmp_path, "one", str(tmp_path / "s")), datasets.Upload(filename="a", options={})
+    id = datasets.upload(database, storage, io.BytesIO(b"a"), upload, "a", "ann")
+    for code, kept in [("lost", True), ("bad_data", False)]:
+        (task,) = do(database, queue.claim, "worker", 60)
+        assert not do(database, queue.retry_import, id)
+        do(database, queue.fail, task, code, "why")
+        janitor.clean(database, storage)
+        assert (bool(names(storage)), do(database, queue.retry_import, id)) == (kept, kept)
 
 
 def test_cleaning_keeps_what_rows_point_to_and_what_they_have_never_heard_of(machines, database, monkeypatch):
@@ -155,6 +196,17 @@ def test_cleaning_finishes_a_delete_and_an_upload_that_a_crash_cut_short(machine
     do(database, lambda session: session.execute(update(Tombstone).values(due_at=task.created_at)))
     janitor.clean(database, storage)
     assert names(storage) == [f"datasets/{whole}/{whole}/upload"]
+
+
+def test_the_files_of_a_deleted_prediction_go_and_its_datasets_stay(machines, database):
+    storage, other = machines
+    for name in ("datasets/a/pred_1/1/late", "datasets/a/pred_2/1/kept"):
+        storage.write(name, b"")
+        other.path(name)
+    do(database, janitor.bury, "datasets/a/pred_1")
+    janitor.clean(database, storage)
+    janitor.trim_copies(database, other, 1e9)
+    assert names(storage) == names(Folder(other.root)) == ["datasets/a/pred_2/1/kept"]
 
 
 def test_local_copies_go_when_deleted_or_least_recently_used_and_come_back(s3_url, tmp_path, database):
