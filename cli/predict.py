@@ -7,43 +7,33 @@ from typing import Annotated
 import typer
 
 from cli import display
-from cli.arguments import (
-    AsJson,
-    Cell,
-    Data,
-    IdColumn,
-    LabelColumn,
-    PredictionsOutput,
-    Sheet,
-    file_or_id,
-    predictions_file,
-)
+from cli.arguments import AsJson, Cell, Data, PredictionsOutput, file_or_id, predictions_file, reads_a_file, replacing
 from cli.client import Client, Json, succeeded
 from cli.datasets import dataset_for
 from cli.results import model_run
 from cli.terminal import answer, document
 
 
+@reads_a_file
 def predict(
     model: Annotated[str, typer.Argument(help="A downloaded model, which needs no server; or a job's or run's id.")],
     data: Data,
     output: PredictionsOutput = None,
     cell: Cell = None,
-    label_column: LabelColumn = None,
-    id_column: IdColumn = None,
-    sheet: Sheet = None,
     as_json: AsJson = False,
+    *,
+    reading: Json,
 ) -> None:
     """Apply a model to new data. On the server, also measure how far that data has shifted."""
     trained, source = file_or_id(model), file_or_id(data)
     output = predictions_file(source, output, trained)
-    reading = {"label_column": label_column, "id_column": id_column, "sheet": sheet}
     if isinstance(trained, str):
         client = Client.from_settings()
         spec = {"run": model_run(client, trained, cell), "dataset": dataset_for(client, source, **reading)["id"]}
         path = f"/v1/predictions/{client.post('/v1/predictions', spec)['id']}"
         found = succeeded(client.follow(path, "Predicting"))
-        output.write_bytes(client.read(f"{path}/rows"))
+        with replacing(output):
+            output.write_bytes(client.read(f"{path}/rows"))
     elif isinstance(source, Path):
         found = _predict_here(trained, source, reading, output)
     else:
@@ -65,15 +55,18 @@ def _predict_here(model: Path, file: Path, reading: Json, output: Path) -> Json:
     from core.environment import pick_device
     from core.features.encoder import Source
     from core.model import Model
+    from core.monitor import Monitor
     from core.specs.dataset import ImportOptions
     from core.validation.metrics import metrics
 
-    trained, context = Model.from_bytes(model.read_bytes()), Context(device=pick_device())
+    trained, monitor = Model.from_bytes(model.read_bytes()), Monitor()
+    context = Context(device=pick_device(monitor=monitor), monitor=monitor)
     with TemporaryDirectory() as scratch:
-        dataset = read_upload(file, file.name, ImportOptions(**reading), Path(scratch), context.monitor)
+        options = ImportOptions.model_validate({"exact_labels": trained.exact} | reading)
+        dataset = read_upload(file, file.name, options, Path(scratch), monitor)
         predictions = apply_model(trained, Domain(dataset, Source(dataset.inputs)), context)
-        with output.open("wb") as written:
+        with replacing(output), output.open("wb") as written:
             written.writelines(predictions_csv(dataset, predictions))
-        classes = tally_predictions(trained, dataset.labels, predictions, context.monitor)
+        classes = tally_predictions(trained, dataset.labels, predictions, monitor)
     figures = metrics(classes).model_dump(mode="json", by_alias=True) if classes else None
-    return {"notes": context.monitor.notes, "metrics": figures, "proxy_a_distance": None}
+    return {"notes": monitor.notes, "metrics": figures, "proxy_a_distance": None}

@@ -1,21 +1,16 @@
 """Datasets and the versions of their labels."""
 
 import hashlib
-import secrets
 import shutil
-import unicodedata
-from collections import ChainMap, defaultdict
-from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from typing import BinaryIO
 
-import numpy as np
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from core.data.dataset import FIRST_LABELS, Dataset
 from core.data.folder import Folder
-from core.errors import BadData, BadSpec, some
+from core.errors import BadSpec, some
 from core.specs.base import Record
 from core.specs.builtin import BUILTINS
 from core.specs.dataset import Census, ImportOptions, Layout, Summary
@@ -23,7 +18,7 @@ from store import access, files, janitor, members
 from store.database import Database
 from store.idempotency import Submission, digest
 from store.lookup import Conflict, NotFound, find
-from store.tables import OPEN, DatasetRow, Job, LabelVersion, SelectedItem, Task, Tombstone, new_id
+from store.tables import OPEN, DatasetRow, Job, LabelVersion, Task, Tombstone, new_id
 
 
 class Upload(Record):
@@ -131,65 +126,6 @@ def pin_predicted(session: Session, task: Task) -> Pinned:
 def hold(session: Session, id: str) -> None:
     """Keep the dataset from being deleted until this transaction ends."""
     find(session, DatasetRow, id, "dataset", with_for_update={"read": True, "key_share": True})
-
-
-def fetch_for_relabelling(database: Database, storage: Folder, id: str, caller: str) -> None:
-    """Call this before the transaction of `relabel`, which must not hold its lock through a long download."""
-    with database.read() as session:
-        pinned = pin(session, id)
-    pinned.open(storage)
-
-
-def relabel(
-    session: Session,
-    storage: Folder,
-    id: str,
-    caller: str,
-    labels: Mapping[str, str | None],
-    rename: Mapping[str, str],
-    selection: str | None = None,
-) -> None:
-    """Make the next label version from the newest. Earlier versions stay as they are."""
-    row = find(session, DatasetRow, id, "dataset", with_for_update={"key_share": True})
-    pinned = pin(session, id)
-    dataset = pinned.open(storage)
-    rows = {item: index for index, item in enumerate(dataset.ids.texts())} if labels else {}
-    # macOS lists file names with their accents apart, and a zip's ids have them joined.
-    labels = {item if item in rows else unicodedata.normalize("NFC", item): label for item, label in labels.items()}
-    if unknown := [item[:200] for item in labels if item not in rows]:
-        raise BadData(
-            f"The dataset has no item {some(unknown)}, so no label was changed. "
-            f"GET /v1/datasets/{id}/items lists the ids."
-        )
-
-    changes = {rows[item]: label for item, label in labels.items()}
-    picked = np.zeros(len(dataset), bool)
-    picked[_picked(session, id, changes.keys(), selection)] = True
-    updated = dataset.labels.updated(changes, rename, picked)
-
-    assert row.label_version
-    row.label_version += 1
-    # A random name, because a transaction that fails leaves its file behind.
-    file = f"labels-{row.label_version}-{secrets.token_hex(4)}.npz"
-    with (storage / pinned.folder).writing(file) as path:
-        updated.save(path)
-    census = updated.census(dataset.in_test, dataset.groups).model_dump()
-    session.add(LabelVersion(dataset_id=id, version=row.label_version, file=file, census=census))
-
-
-def _picked(session: Session, id: str, posted: Collection[int], named: str | None) -> list[int]:
-    """The posted rows that a policy chose.
-
-    Selections overlap, and some are abandoned. Of those that list a row, the one that the user is working through
-    decides: it is the `named` one, else the one with the most posted rows, else the newest.
-    """
-    listed = select(SelectedItem.selection_id, SelectedItem.row, SelectedItem.audit).join(Task)
-    audit: dict[str, dict[int, bool]] = defaultdict(dict)
-    for selection, row, is_audit in session.execute(listed.where(Task.dataset_id == id)):
-        if row in posted:
-            audit[selection][row] = is_audit
-    ranked = sorted(audit, key=lambda selection: (selection == named, len(audit[selection]), selection), reverse=True)
-    return [row for row, is_audit in ChainMap(*(audit[each] for each in ranked)).items() if not is_audit]
 
 
 def remove(database: Database, storage: Folder, id: str) -> None:

@@ -2,13 +2,15 @@
 
 from sqlalchemy.orm import Session
 
+from core.data.folder import Folder
 from core.errors import BadSpec
 from core.specs.base import Id, Record, Spec
 from core.specs.dataset import Layout
 from core.specs.results import ClassTally
-from store import datasets
-from store.lookup import NotFound, finished_task
-from store.tables import PredictionScore, Task, new_id
+from store import datasets, files, janitor
+from store.database import Database
+from store.lookup import NotFound, find, find_task, finished_task
+from store.tables import PredictionScore, Task, TaskKind, new_id
 
 
 class PredictionSpec(Spec):
@@ -51,3 +53,11 @@ def record(session: Session, id: str, found: Findings) -> None:
 def findings(session: Session, id: str) -> Findings:
     """Empty until the prediction succeeds."""
     return Findings.model_validate(session.get(PredictionScore, id) or {})
+
+
+def remove(database: Database, storage: Folder, id: str, kind: TaskKind) -> None:
+    """Delete a prediction or a selection. A worker that has it loses its lease and stops."""
+    with database.read() as session:
+        folder = files.of_task(find_task(session, id, kind))
+    with janitor.deleting(database, storage, folder) as session:
+        session.delete(find(session, Task, id, kind, with_for_update=True))

@@ -3,7 +3,6 @@
 import io
 import math
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -16,9 +15,10 @@ from api.downloads import offers
 from api.paging import Page, Paging
 from api.polling import Resource, status
 from core.arrays import Ints
+from core.data.cells import CLOCK_DAY, date_text
 from core.data.dataset import Dataset
-from core.data.folder import Folder
 from core.data.inputs import Column, Table
+from core.data.label_versions import ItemIndex
 from core.specs.base import Record
 from store import broker, datasets
 from store.lookup import Conflict, NotFound
@@ -80,6 +80,8 @@ def row_values(table: Table, row: int) -> dict[str, float | str | None]:
 def _cell(column: Column, value: float) -> float | str | None:
     if math.isnan(value):
         return None
+    if column.kind == "date" and CLOCK_DAY <= value < CLOCK_DAY + 1:
+        return date_text(value)
     if column.kind == "date":
         return (_EPOCH + timedelta(seconds=round(value * 86_400))).isoformat().removesuffix("+00:00")
     return column.categories[int(value)] if column.kind == "category" else value
@@ -106,21 +108,15 @@ def list_items(pinned: Pinned, service: Service, paging: Paging, labelled: bool 
     return paging.by_position(rows, show)
 
 
-@lru_cache(maxsize=4)
-def _rows_by_id(folder: Folder) -> dict[str, int]:
-    """A page of thumbnails asks for many items of one dataset, and datasets never change."""
-    return {id: row for row, id in enumerate(Dataset.load(folder).ids.texts())}
-
-
 @router.get("/{id}/items/{item:path}/image", response_class=Response, responses=offers("image/png"))
 def get_image(pinned: Pinned, item: str, service: Service) -> Response:
     """The image as it is stored: upright, and scaled down if it is a large photo."""
     images = pinned.open(service.storage).inputs
     if isinstance(images, Table):
         raise NotFound("This dataset is a table, so its items have no images.")
-    row = _rows_by_id(service.storage / pinned.folder).get(item)
+    row = ItemIndex(service.storage / pinned.folder).rows([item]).get(item)
     if row is None:
         raise NotFound(f"There is no item {item[:200]!r}. GET /v1/datasets/{pinned.id}/items lists the ids.")
     file = io.BytesIO()
     images.image(row).save(file, "PNG", compress_level=1)
-    return Response(file.getvalue(), media_type="image/png", headers={"Cache-Control": "private, max-age=86400"})
+    return Response(file.getvalue(), media_type="image/png")

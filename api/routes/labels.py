@@ -1,15 +1,19 @@
 """A dataset's labels. Every change makes a new version."""
 
-from typing import Annotated
+import re
+from codecs import BOM_UTF8
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 import polars as pl
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic import Field, ValidationError
 from starlette.datastructures import UploadFile
 
-from api.dependencies import Owner, Service
+from api.dependencies import Service
 from api.downloads import Format, csv_file, offers
 from api.limits import MAX_LABELS_BYTES
 from api.paging import Page, Paging
@@ -17,13 +21,21 @@ from api.routes.datasets import DatasetView, show
 from api.routes.items import Pinned
 from core.arrays import Ints
 from core.data.csv_out import csv_blocks
-from core.data.readers.labels import read_label_file
+from core.data.label_versions import Post
+from core.data.readers.labels import no_label_marks, read_label_file
 from core.errors import BadData
+from core.monitor import Monitor
 from core.specs.base import Id, Record, Spec, Text
+from core.specs.dataset import Census, ImportOptions
 from core.specs.faults import faults
 from store import datasets
+from store.labels import relabel
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+Parsed = TypeVar("Parsed")
+# An object of objects, unlike a row of JSON Lines.
+_CHANGES = re.compile(rb'\{\s*(?:\}|"(?:labels|rename)"|"[^"]*"\s*:\s*\{)')
 
 
 class LabelChanges(Spec):
@@ -31,6 +43,13 @@ class LabelChanges(Spec):
     """Item ids and their labels. Null removes a label."""
     rename: dict[Text, Text] = Field({}, examples=[{}])
     """Old class names and their new ones. This is applied first."""
+    chosen: dict[Text, bool] = Field({}, examples=[{}])
+    """For items in `labels`: whether a policy chose them, as exported labels say. By default the selections tell."""
+
+
+class Relabelled(DatasetView):
+    label_notes: list[str]
+    """How this request was read: which spellings were merged, and which marks meant no label."""
 
 
 class Label(Record):
@@ -40,27 +59,51 @@ class Label(Record):
     """Whether a policy chose this item. Such rows always train and never test."""
 
 
-async def _changes(request: Request) -> LabelChanges:
-    content_type = request.headers.get("content-type", "").lower()
+@dataclass(frozen=True)
+class _Body:
+    data: bytes
+    is_json: bool
+    options: ImportOptions
+
+    def post(self, census: Census, monitor: Monitor) -> Post:
+        text = self.data.removeprefix(BOM_UTF8).lstrip()
+        if not (_CHANGES.match(text) or (self.is_json and not text.startswith(b"["))):
+            return read_label_file(self.data, self.options, census, monitor)
+        changes = _checked(LabelChanges.model_validate_json, text)
+        labels = {item: str(label) if isinstance(label, int) else label for item, label in changes.labels.items()}
+        # JSON has null for "no label", as a file has blanks.
+        marks = no_label_marks(Counter(filter(None, labels.values())), 1, self.options, census, monitor)
+        return Post(
+            {item: label for item, label in labels.items() if label not in marks}, changes.rename, changes.chosen
+        )
+
+
+def _checked(validate: Callable[[Any], Parsed], value: object) -> Parsed:
+    try:
+        return validate(value)
+    except ValidationError as error:
+        raise faults(error.errors()[:3])[0] from None
+
+
+async def _body(
+    request: Request,
+    unlabelled: Annotated[str | None, Query(description="The marks that mean no label, as for an upload.")] = None,
+    encoding: Annotated[str | None, Query(description="Of a text file. By default it is detected.")] = None,
+    sheet: Annotated[str | None, Query(description="Of a workbook.")] = None,
+) -> _Body:
+    """Beside a form's `file`, the options may be fields too."""
+    content_type = request.headers.get("content-type", "").lower().partition(";")[0].strip()
+    options: dict[str, object] = {"unlabelled": unlabelled, "encoding": encoding, "sheet": sheet}
     if content_type.startswith("multipart/"):
         async with request.form() as form:
             if not isinstance(file := form.get("file"), UploadFile):
-                raise BadData("The form needs a field 'file' that holds a CSV of ids and labels.")
-            body = await file.read()
+                raise BadData("The form needs a field 'file' that holds a table of ids and labels.")
+            options = {name: form.get(name, value) for name, value in options.items()}
+            data = await file.read()
     else:
-        body = await request.body()
-    return await run_in_threadpool(_parse, body, "json" in content_type)
-
-
-def _parse(body: bytes, is_json: bool) -> LabelChanges:
-    if is_json or body.startswith(b"{"):
-        try:
-            return LabelChanges.model_validate_json(body)
-        except ValidationError as error:
-            raise faults(error.errors()[:3])[0] from None
-    # A blank cell is one that has not been filled in; it must not remove a label posted since.
-    filled = {id: label for id, label in read_label_file(body).items() if label is not None}
-    return LabelChanges.model_construct(labels=filled)  # type: ignore[arg-type]
+        data = await request.body()
+    given = {name: value for name, value in options.items() if value}
+    return _Body(data, content_type == "application/json", _checked(ImportOptions.model_validate, given))
 
 
 _FILE = {"type": "string", "format": "binary"}
@@ -78,19 +121,20 @@ _BODY = {
 )
 def post_labels(
     id: str,
-    changes: Annotated[LabelChanges, Depends(_changes)],
+    body: Annotated[_Body, Depends(_body)],
     service: Service,
-    caller: Owner,
     selection: Annotated[Id | None, Query(description="Where selections overlap, the one being labelled.")] = None,
-) -> DatasetView:
-    """Merge labels, as JSON or as a CSV or xlsx file with `id` and `label` columns, into a new `label_version`."""
-    if not changes.labels and not changes.rename:
-        raise BadData("There is no label in this request. Fill in the 'label' column, or send 'labels' or 'rename'.")
-    labels = {item: str(label) if isinstance(label, int) else label for item, label in changes.labels.items()}
-    datasets.fetch_for_relabelling(service.database, service.storage, id, caller)
-    with service.database.write() as session:
-        datasets.relabel(session, service.storage, id, caller, labels, changes.rename, selection)
-        return show(session, id)
+) -> Relabelled:
+    """Merge labels, as JSON or as a table with `id` and `label` columns, into a new `label_version`."""
+    with service.database.read() as session:
+        census = datasets.summary(session, id).census
+    post = body.post(census, monitor := Monitor())
+    if not post.labels and not post.rename:
+        empty = "There is no label in this request. Fill in the 'label' column, or send 'labels' or 'rename'."
+        raise BadData(" ".join([empty, *monitor.notes]))
+    notes = monitor.notes + relabel(service.database, service.storage, id, post, selection)
+    with service.database.read() as session:
+        return Relabelled(**dict(show(session, id)), label_notes=notes)
 
 
 @router.get("/{id}/labels", response_model=Page[Label], responses=offers("text/csv"))

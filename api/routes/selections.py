@@ -14,7 +14,7 @@ from core.data.csv_out import csv_bytes
 from core.specs.base import Record
 from core.specs.plan import Json
 from core.specs.selection import SelectionSpec
-from store import selections
+from store import predictions, selections
 from store.lookup import find_task, require_success
 
 router = APIRouter(prefix="/selections", tags=["selections"])
@@ -64,3 +64,9 @@ async def get_selection(id: str, service: Service, format: Format = "json", wait
     rows = [(item.id, None, item.audit) for item in view.items]
     sheet = pl.DataFrame(rows, schema={"id": pl.String, "label": pl.String, "audit": pl.Boolean}, orient="row")
     return csv_file(csv_bytes(sheet), id)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_selection(id: str, service: Service) -> None:
+    """Labels that were given stay as they are. Later ones no longer count as chosen by this selection."""
+    predictions.remove(service.database, service.storage, id, "selection")

@@ -10,7 +10,7 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
@@ -159,6 +159,17 @@ def read_labels(folder: Folder, file: str) -> Labels:
     for entries in map(folder.load_array, version.layers):
         values[entries >> _HALF] = entries & _LOW
     return Labels.of(version.names, *_unpacked(values), exact=version.exact)
+
+
+@dataclass(frozen=True)
+class Post:
+    labels: Mapping[str, str | None]
+    """By item id. None removes a label."""
+    rename: Mapping[str, str] = field(default_factory=dict)
+    chosen: Mapping[str, bool] = field(default_factory=dict)
+    """Whether a policy chose each item, as exported labels say. This overrules the dataset's selections."""
+    picked: Mapping[str, bool] = field(default_factory=dict)
+    """The same from a selection's sheet, which says nothing about a label that an item already has."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import Self
 import numpy as np
 
 from core.arrays import Ints, Mask
+from core.data.cells import MISSING
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from core.data.quoting import quoted, storable
 from core.errors import BadData, some
@@ -113,7 +114,7 @@ def chosen_flags(column: str, cells: Iterable[str | None]) -> dict[str, bool] | 
 
     None for any other column, and for one that holds more than true and false.
     """
-    words = {cell: class_key(cell) for cell in set(cells) if cell and cell.strip()}
+    words = {cell: class_key(cell) for cell in set(cells) if cell and cell.strip().casefold() not in MISSING}
     if column.casefold() not in HISTORY_COLUMNS or not set(words.values()) <= _TRUE | _FALSE:
         return None
     return {cell: (word in _TRUE) == (column.casefold() == "chosen") for cell, word in words.items()}
@@ -140,20 +141,6 @@ class Labels:
         recode = np.array([*(index.get(name, UNLABELLED) for name in names), UNLABELLED], np.int32)
         return cls(tuple(classes), recode[codes], labelled & (False if chosen is None else chosen), exact)
 
-    def updated(self, changes: Mapping[int, str | None], rename: Mapping[str, str], picked: Mask) -> Self:
-        """Rename classes, then set labels by row. None or a blank removes one.
-
-        A row that gains a label is `chosen` if `picked` [rows] says so; a corrected one keeps its flag.
-        """
-        names = list(renamed(self.classes, rename, self.exact).values())
-        posted = {row: name.strip() for row, name in changes.items() if name and name.strip()}
-        spelling = class_names(Counter(posted.values()), names, self.exact)
-        code = {name: len(names) + offset for offset, name in enumerate(spelling)}
-        y = self.y.copy()
-        y[list(changes)] = UNLABELLED
-        y[list(posted)] = [code[name] for name in posted.values()]
-        return self.of([*names, *spelling.values()], y, np.where(self.labelled, self.chosen, picked), self.exact)
-
     @property
     def labelled(self) -> Mask:
         return self.y != UNLABELLED
@@ -173,6 +160,7 @@ class Labels:
             test_rows=int((testable & in_test).sum()),
             chosen=int(self.chosen.sum()),
             groups=free if free < testable.sum() else None,
+            exact=self.exact,
         )
 
     def save(self, path: Path) -> None:

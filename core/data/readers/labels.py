@@ -1,7 +1,14 @@
-"""A CSV file or a workbook of ids and labels."""
+"""A table of ids and labels."""
 
 import io
+from collections import Counter
+from collections.abc import Mapping
 
+import polars as pl
+
+from core.data.cells import marks_note, unlabelled_marks
+from core.data.label_versions import Post
+from core.data.labels import HISTORY_COLUMNS, chosen_flags, class_key
 from core.data.quoting import quoted
 from core.data.readers import roles
 from core.data.readers.delimited import read_delimited
@@ -10,19 +17,19 @@ from core.data.readers.workbook import WORKBOOK, read_workbook
 from core.data.readers.zips import SIGNATURES, member_names
 from core.errors import BadData, some
 from core.monitor import Monitor
-from core.specs.dataset import ImportOptions, class_key
+from core.specs.dataset import Census, ImportOptions
 
 # Our own files have these columns beside the label.
-_NOT_LABELS = ("audit", "predicted", "confidence", "role")
+_NOT_LABELS = (*HISTORY_COLUMNS, "predicted", "confidence", "role")
 
 
-def read_label_file(data: bytes) -> dict[str, str | None]:
-    """Item id to label, both as typed; None where the label is blank.
+def read_label_file(data: bytes, options: ImportOptions, census: Census, monitor: Monitor) -> Post:
+    """The labels that are filled in, as typed, for a dataset whose labels so far have this `census`.
 
     The columns are `id` and `label` (or `class`, or `target`). If there are just two, the id comes first
     and the header is optional.
     """
-    sheet = _sheet(data)
+    sheet = _sheet(data, options, monitor)
     label = next(iter(roles.named(sheet, roles.LABEL_NAMES)), None)
     pair = sheet.names if len(sheet.names) == 2 else []
     others = [name for name in (*roles.named(sheet, roles.ITEM_NAMES), *pair) if name != label]
@@ -31,25 +38,54 @@ def read_label_file(data: bytes) -> dict[str, str | None]:
     if label is None or not others:
         raise BadData(f"A label file needs the columns id and label, and this one has {some(sheet.names, 20)}.")
     ids, labels = map(roles.typed, sheet.columns([others[0], label]))
-    if (nameless := ids.is_null() & labels.is_not_null()).any():
+    chosen, picked = (_history(sheet, column, ids) for column in HISTORY_COLUMNS)
+    # Exported labels have no row without a label, so NA or -1 is a class there, as it is beside blanks.
+    blanks = labels.null_count() + len(chosen)
+    marks = no_label_marks(Counter(labels.drop_nulls().to_list()), blanks, options, census, monitor)
+    filled = (labels.is_not_null() & ~labels.is_in(marks)).fill_null(False)
+    if (nameless := ids.is_null() & filled).any():
         raise BadData(f"There is a label with no id in {sheet.rows(nameless)}. Fill in the id, or remove the row.")
 
-    found: dict[str, str | None] = {}
-    for item, name in zip(ids.to_list(), labels.to_list(), strict=True):
-        earlier = found.get(item)
-        if earlier and name and class_key(earlier) != class_key(name):
+    # A blank cell is one that has not been filled in; it must not remove a label posted since.
+    found: dict[str, str] = {}
+    for item, name in zip(ids.filter(filled).to_list(), labels.filter(filled).to_list(), strict=True):
+        earlier = found.setdefault(item, name)
+        if earlier != name and class_key(earlier, census.exact) != class_key(name, census.exact):
             raise BadData(
                 f"The id {quoted(item)} is labelled both {quoted(earlier)} and {quoted(name)}, in "
                 f"{sheet.rows((ids == item).fill_null(False))}. Keep one of them."
             )
-        if item is not None:
-            found[item] = earlier or name
-    return found
+    return Post(found, chosen=chosen, picked=picked)
 
 
-def _sheet(data: bytes) -> Sheet:
+def no_label_marks(
+    counts: Mapping[str, int], blanks: int, options: ImportOptions, census: Census, monitor: Monitor
+) -> list[str]:
+    """Which of these posted values mean "no label". A class that the dataset has stays one."""
+    marks = unlabelled_marks(counts, blanks, options.unlabelled, census.classes)
+    news = {name: count for name, count in counts.items() if name in marks or name not in census.classes}
+    if note := marks_note(news, marks):
+        monitor.note(note)
+    return marks
+
+
+def _history(sheet: Sheet, column: str, ids: pl.Series) -> dict[str, bool]:
+    """Whether a policy chose each item, as far as the file has this column and it is filled in."""
+    if not (names := roles.named(sheet, [column])):
+        return {}
+    cells = next(iter(sheet.columns(names[:1]))).to_list()
+    if (flags := chosen_flags(column, cells)) is None:
+        odd = next(cell for cell in dict.fromkeys(cells) if chosen_flags(column, [cell]) is None)
+        raise BadData(
+            f"The column {quoted(names[0])} decides which labels may test a model, and it holds {quoted(odd)}. "
+            "Write true or false there, or rename the column if it means something else."
+        )
+    return {item: flags[cell] for item, cell in zip(ids.to_list(), cells, strict=True) if cell in flags}
+
+
+def _sheet(data: bytes, options: ImportOptions, monitor: Monitor) -> Sheet:
     zipped = data.startswith(SIGNATURES)
     if zipped and WORKBOOK not in member_names(io.BytesIO(data)):
         raise BadData("Labels cannot be read from a zip. Save the sheet as CSV (UTF-8) or xlsx, and post that.")
     read = read_workbook if zipped else read_delimited
-    return read(io.BytesIO(data), ImportOptions(), Monitor(), expect_header=False)
+    return read(io.BytesIO(data), options, monitor, expect_header=False)

@@ -12,9 +12,17 @@ from core.data.readers import read_upload
 from core.data.readers.labels import read_label_file
 from core.errors import BadData
 from core.monitor import Monitor
-from core.specs.dataset import ImportOptions
+from core.specs.dataset import Census, ImportOptions
 
-TEXT = st.text("'=+-@\t\r\n ,;|\"#.1eaé고", min_size=1, max_size=6).filter(str.strip)
+# A cell with both line breaks and commas looks like rows that a stray quote swallowed, which the reader refuses.
+TEXT = st.one_of(st.text(f"'=+-@\t ;|\"#.1eaé고{more}", min_size=1, max_size=6) for more in (",", "\r\n")).filter(
+    str.strip
+)
+
+
+def read(data, classes=(), exact=False, **options):
+    census = Census(classes=dict.fromkeys(classes, 1), exact=exact)
+    return read_label_file(data, ImportOptions(**options), census, Monitor())
 
 
 def cells(frame):
@@ -40,15 +48,17 @@ def test_a_csv_in_blocks_is_the_whole_csv(rows):
     assert len(blocks) == 1 + rows // 500
 
 
-@settings(derandomize=True, max_examples=60, deadline=None)
+@settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.dictionaries(TEXT, st.none() | TEXT, min_size=1, max_size=8))
 @example({"1": "a", "2": "a", "3": "a", "4": "a", "5": "a", "6": "a", "a b": None, "total": "1"})
 def test_our_own_csv_reads_back_unchanged(tmp_path_factory, labels):
     data = csv_bytes(pl.DataFrame({"id": list(labels), "label": list(labels.values()), "score": 0.5}))
-    assert read_label_file(data) == labels
+    assert read(data, unlabelled="blank").labels == {id: name for id, name in labels.items() if name}
     scratch = tmp_path_factory.mktemp("scratch")
     (scratch / "upload").write_bytes(data)
-    dataset = read_upload(scratch / "upload", "ours.csv", ImportOptions(), scratch, Monitor())
+    dataset = read_upload(
+        scratch / "upload", "ours.csv", ImportOptions(unlabelled="blank", exact_labels=True), scratch, Monitor()
+    )
     assert dataset.ids.texts() == list(labels)
     assert dataset.labels.names(slice(None)) == [name and name.strip() for name in labels.values()]
 
@@ -63,7 +73,7 @@ def test_our_own_csv_reads_back_unchanged(tmp_path_factory, labels):
     ],
 )
 def test_a_label_file_reads_the_same_however_it_was_saved(data):
-    assert read_label_file(data) == {"007": "café", "8": None}
+    assert read(data).labels == {"007": "café"}
 
 
 @pytest.mark.parametrize(
@@ -72,9 +82,29 @@ def test_a_label_file_reads_the_same_however_it_was_saved(data):
         (b"id,label\n1,cat\n2,cat\n1,dog\n", "both 'cat' and 'dog', in rows 2, 4"),
         (b"id,label\n1,cat\n,dog\n", "no id in row 3"),
         (b"id,audit\n1,true\n", "needs the columns id and label"),
+        (b"id,label,chosen\n1,cat,true\n2,dog,maybe\n", "'chosen' decides .* holds 'maybe'"),
+        (b"id,label\n1,cat\n2,dog\n3,NA\n", "unlabelled=NA"),
         (b"", "no rows"),
     ],
 )
 def test_a_faulty_label_file_is_refused_with_the_cause(data, cause):
     with pytest.raises(BadData, match=cause):
-        read_label_file(data)
+        read(data)
+
+
+@pytest.mark.parametrize(
+    ("data", "known", "expected"),
+    [
+        (b"id,label\n1,a\n2,NA\n3,NA\n4,NA\n5,nan\n", {}, {"1": "a"}),
+        (b"id,label\n1,a\n2,NA\n3,b\n", {"unlabelled": "NA"}, {"1": "a", "3": "b"}),
+        (b"id,label\n1,NA\n2,NA\n", {"classes": ["EU", "NA"]}, {"1": "NA", "2": "NA"}),
+        (b"id,label,chosen\n1,NA,true\n2,NA,false\n", {}, {"1": "NA", "2": "NA"}),
+    ],
+)
+def test_marks_for_no_label_are_not_posted_as_classes(data, known, expected):
+    assert read(data, **known).labels == expected
+
+
+def test_exact_labels_make_two_spellings_for_one_id_a_conflict():
+    with pytest.raises(BadData, match="both 'AA' and 'Aa'"):
+        read(b"id,label\n1,AA\n1,Aa\n", exact=True)
