@@ -1,8 +1,13 @@
 """The HTTP client behind the commands. It imports its libraries when it is made, so that `--help` is quick."""
 
+import ipaddress
 import json
+import shutil
+import socket
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -39,7 +44,10 @@ class Client:
         self.url = url.rstrip("/")
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         try:
-            self._http = httpx2.Client(base_url=url, headers=headers, timeout=httpx2.Timeout(600, connect=5))
+            # Given a transport, httpx ignores `http_proxy`. A proxy would see the token, and has its own loopback.
+            transport = httpx2.HTTPTransport() if _is_loopback(httpx2.URL(url).host) else None
+            timeout = httpx2.Timeout(600, connect=5)
+            self._http = httpx2.Client(base_url=url, headers=headers, timeout=timeout, transport=transport)
         except httpx2.InvalidURL as error:
             raise Failure(f"FEWLABEL_URL: {error}") from None
 
@@ -51,21 +59,36 @@ class Client:
         return cls(settings.url, settings.find_token())
 
     def request(self, method: str, path: str, **options: Any) -> "httpx2.Response":
+        with self._stream(method, path, **options) as response:
+            response.read()
+        return response
+
+    def download(self, path: str, file: Path) -> None:
+        """Of any size. One that breaks off leaves `file` as it was."""
+        with self._stream("GET", path) as response, tempfile.TemporaryFile() as whole:
+            whole.writelines(response.iter_bytes())
+            whole.seek(0)
+            with file.open("wb") as saved:
+                shutil.copyfileobj(whole, saved)
+
+    @contextmanager
+    def _stream(self, method: str, path: str, **options: Any) -> Iterator["httpx2.Response"]:
         """Raises Failure, with the server's reason, unless the request succeeds."""
         import httpx2
 
         try:
-            response = self._http.request(method, path, **options)
+            with self._http.stream(method, path, **options) as response:
+                kind, status = response.headers.get("content-type", ""), response.status_code
+                failure = _FAILURES.get(status, Failure)
+                if "problem+json" in kind:
+                    raise failure(json.loads(response.read())["detail"])
+                if not response.is_success or "html" in kind:
+                    raise failure(f"The answer of {self.url} ({status}) is not fewlabel's. Check FEWLABEL_URL.")
+                yield response
         except httpx2.UnsupportedProtocol:
             raise Failure(f"FEWLABEL_URL: {self.url!r} must start with http:// or https://.") from None
         except httpx2.TransportError as error:
             raise Away(f"No answer from {self.url}. Start `fewlabel serve`, or set FEWLABEL_URL. ({error})") from None
-        content_type, failure = response.headers.get("content-type", ""), _FAILURES.get(response.status_code, Failure)
-        if "problem+json" in content_type:
-            raise failure(response.json()["detail"])
-        if not response.is_success or "html" in content_type:
-            raise failure(f"The answer of {self.url} ({response.status_code}) is not fewlabel's. Check FEWLABEL_URL.")
-        return response
 
     def read(self, path: str, **params: Any) -> bytes:
         return self.request("GET", path, params=given(params)).content
@@ -129,6 +152,15 @@ class Client:
         if all(worker["busy"] for worker in workers):
             return "Every worker is busy. `fewlabel list workers` shows with what."
         return None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)[0][4][0])
+    except (OSError, ValueError):
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified
 
 
 def given(fields: Mapping[str, object]) -> Json:

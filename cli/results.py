@@ -87,7 +87,7 @@ def download(
     """Save a model, its predictions or its split, or the traceback of a fault."""
     client, output = Client.from_settings(), writable(output or Path(f"{id}-{_FILES[part]}"))
     run = _run_with(part, client, id, cell) if is_job(id) else id
-    output.write_bytes(client.read(f"/v1/runs/{run}/{part}"))
+    client.download(f"/v1/runs/{run}/{part}", output)
     if as_json:
         document({"run": run, "file": str(output)})
     else:

@@ -38,6 +38,8 @@ class DatasetView(Resource):
     labelled: int | None = None
     label_version: int | None = None
     classes: dict[str, int] | None = None
+    exact_labels: bool | None = None
+    """Whether labels that differ only in case are different classes."""
     columns: dict[str, ColumnKind] | None = None
     """A table's feature columns."""
     image: ImageShape | None = None
@@ -59,6 +61,7 @@ def _view(session: Session, row: DatasetRow) -> DatasetView:
         **dict(found.layout),
         labelled=found.census.labelled,
         classes=found.census.classes,
+        exact_labels=found.census.exact,
         label_version=found.label_version,
     )
 

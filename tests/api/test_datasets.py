@@ -121,9 +121,8 @@ def test_a_model_applies_to_another_upload_by_column_name_as_its_download_does(s
     (tmp_path / "model.zip").write_bytes(service.read(f"/v1/runs/{run}/model").content)
     (tmp_path / "new.csv").write_bytes(mirrored)
     assert service.deployment.command("predict", "model.zip", "new.csv", cwd=tmp_path).returncode == 0
-    assert (tmp_path / "new-predictions.csv").read_bytes() == service.read(
-        f"/v1/predictions/{prediction['id']}/rows"
-    ).content
+    offline = csv.DictReader((tmp_path / "new-predictions.csv").read_text().splitlines())
+    assert list(offline) == [row | {"role": "labelled"} for row in rows]
 
     assert "'images'" in refusal(service.post("/v1/predictions", json={"run": run, "dataset": "digits"}), 422)
     assert (

@@ -1,15 +1,23 @@
 """Who may do what. Ann owns a dataset; Rita may read it, Lara may label it, and Sam is a stranger."""
 
 from concurrent.futures import ThreadPoolExecutor
+from importlib.resources import files
 from types import SimpleNamespace
 
 import pytest
+from alembic import command
+from alembic.config import Config
 from fastapi.routing import iter_route_contexts
+from sqlalchemy import insert
 
 from api import auth, permissions
 from api.routes import jobs
 from store import queue, tokens, workers
-from store.tables import Task
+from store.access import CallersDatabase, may_label
+from store.database import Database
+from store.lookup import find
+from store.migrate import migrate
+from store.tables import DatasetRow, Task
 from tests.api.team import colleague, do, imported, set_tasks
 from tests.servers import eventually
 
@@ -249,3 +257,17 @@ def test_an_idle_event_stream_ends_when_its_sharing_does(client, team, monkeypat
             assert '"state":"running"' in stream.result(30).text
         finally:
             do(client, queue.cancel, team.job)
+
+
+def test_an_upgrade_leaves_earlier_datasets_readable_by_everyone(settings_on_each_database):
+    database = Database(settings_on_each_database.database_url)
+    with database.write() as session:
+        config = Config(attributes={"connection": session.connection()})
+        config.set_main_option("script_location", str(files("migrations")))
+        command.upgrade(config, "0002")
+        session.execute(insert(DatasetRow).values(id="ds_old", name="old", owner="ann"))
+    migrate(database)
+    with CallersDatabase(database, "sam").read() as session:
+        assert find(session, DatasetRow, "ds_old", "dataset").owner == "ann"
+        assert [may_label(session, "ds_old", name) for name in ("sam", "ann")] == [False, True]
+    database.engine.dispose()

@@ -7,6 +7,8 @@ import zipfile
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from store import tokens
+from store.database import Database
 from tests.deployment import Deployment
 from tests.samples import digit_zip
 from tests.servers import program
@@ -18,8 +20,9 @@ PATIENCE = 90_000
 @pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=PATIENCE)
+    keeps_pages = ["--disable-back-forward-cache"]  # As users' browsers do.
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
+        yield playwright.chromium.launch(executable_path=program("chromium"), ignore_default_args=keeps_pages)
 
 
 @pytest.fixture
@@ -40,8 +43,15 @@ def visitor(browser, service):
 
 @pytest.fixture
 def page(visitor, service):
-    visitor.goto(f"/signin?token={token(service)}")
-    return visitor
+    return sign_in(visitor, token(service))
+
+
+def sign_in(page, token):
+    page.goto("/signin")
+    page.get_by_label("Token").fill(token)
+    page.keyboard.press("Enter")
+    page.wait_for_url("/")
+    return page
 
 
 def token(service):
@@ -60,14 +70,41 @@ def test_a_stranger_is_told_how_to_sign_in_and_can(visitor, service):
     assert visitor.url.endswith("/?jobs=job_0")
 
 
-def test_the_link_that_the_server_prints_signs_a_browser_in(visitor, tmp_path, capfd):
+def test_the_link_that_the_server_prints_signs_a_browser_in_once_and_a_button_signs_it_out(visitor, tmp_path, capfd):
     with Deployment(tmp_path) as deployment:
         server = deployment.listen("serve")
         server.read("/healthz")
         visitor.unroute_all()
         assert visitor.goto(str(server.base_url)).status == 401
-        visitor.goto(re.search(r"http://\S+", capfd.readouterr().out)[0])
+        visitor.goto(link := re.search(r"http://\S+/signin\S+", capfd.readouterr().out)[0])
         expect(visitor.locator("#jobs")).to_contain_text("No jobs yet")
+        expect(visitor.get_by_title("Signed in")).to_have_text("admin")
+        visitor.get_by_role("button", name="Sign out").click()
+        expect(visitor.get_by_label("Token")).to_be_visible()
+        assert [visitor.goto(url).status for url in (link, str(server.base_url))] == [401, 401]
+
+
+def test_after_a_token_is_revoked_back_shows_neither_its_pages_nor_its_photos(browser, service):
+    dataset = service.upload("digits.zip", digit_zip())["id"]
+    selection = service.create("selections", json={"dataset": dataset, "budget": 3, "policy": "random"})["id"]
+    database = Database(f"sqlite:///{service.deployment.home}/fewlabel.db")
+    with database.write() as session:
+        secret = tokens.create(session, "leaver")
+    service.ok("PUT", f"/v1/datasets/{dataset}/members/leaver", json={"role": "reader"})
+    # Not `visitor`: Playwright turns the cache off for a page whose requests it watches.
+    with browser.new_context(base_url=str(service.base_url)) as context:
+        page = sign_in(context.new_page(), secret)
+        page.goto(f"/v1/selections/{selection}/page")
+        expect(page.locator("main")).to_contain_text("but not label it")
+        photo = page.locator("main img").first.get_attribute("src")
+        visited = ["/", f"/v1/selections/{selection}/page", photo, f"/v1/datasets/{dataset}/items"]
+        assert [page.goto(path).status for path in [*visited[2:], "/healthz"]] == [200] * 3
+        with database.write() as session:
+            tokens.revoke(session, "leaver")
+        for path in reversed(visited):
+            page.evaluate("history.back()")
+            expect(page).to_have_url(path)
+            expect(page.get_by_label("Token")).to_be_visible()
 
 
 def test_an_example_from_swagger_is_watched_to_its_end_without_a_reload(page, service):
