@@ -17,7 +17,7 @@ from starlette.types import Scope
 from core.errors import BadSpec, Failure
 from core.specs.faults import faults
 from store.access import Forbidden
-from store.database import Unreachable
+from store.database import Unreachable, outage_cause
 from store.lookup import Conflict, NotFound
 
 MEDIA_TYPE = "application/problem+json"
@@ -82,7 +82,7 @@ def browsing(scope: Scope) -> bool:
 
 def outage(request: Request, error: Exception) -> Response:
     structlog.get_logger().error("request failed", path=request.url.path, error=repr(error))
-    what = "The database is unreachable"
+    what = outage_cause(error)
     if isinstance(error, OSError):
         what = f"Storage failed ({error.strerror or 'the server log has the cause'})"
     return problem(503, f"{what}. Try again shortly.", headers={"Retry-After": "5"})

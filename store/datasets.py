@@ -130,7 +130,7 @@ def hold(session: Session, id: str) -> None:
 
 def remove(database: Database, storage: Folder, id: str) -> None:
     """Delete a dataset with its labels, selections and predictions, and the jobs that their owners no longer see."""
-    with database.write() as session:
+    with janitor.deleting(database, storage, files.of_dataset(id)) as session:
         # Its tasks first: workers, too, lock a task before its dataset.
         own = select(Task.id).filter_by(dataset_id=find(session, DatasetRow, id, "dataset").id, job_id=None)
         session.execute(own.order_by(Task.id).with_for_update())
@@ -140,10 +140,10 @@ def remove(database: Database, storage: Folder, id: str) -> None:
         session.execute(delete(Task).where((Task.dataset_id == id) | Task.job_id.in_(jobs)))
         session.execute(delete(Job).where(Job.id.in_(jobs)))
         session.delete(dataset)
-        for folder in (folders := [files.of_dataset(id), *map(files.of_job, jobs)]):
-            janitor.bury(session, folder)
-    for folder in folders:
-        janitor.discard(storage / folder)
+        for job in jobs:
+            janitor.bury(session, files.of_job(job))
+    for job in jobs:
+        janitor.discard(storage / files.of_job(job))
 
 
 def _refuse_while_used(session: Session, dataset: DatasetRow) -> None:

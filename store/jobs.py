@@ -146,10 +146,8 @@ def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence
 
 def remove(database: Database, storage: Folder, id: str, caller: str = "") -> None:
     """Delete a job with its results and models. Its running runs lose their leases and stop."""
-    with database.write() as session:
+    with janitor.deleting(database, storage, files.of_job(id)) as session:
         lock(session, id)
         # Tasks first: workers, too, lock a task before its run.
         session.execute(delete(Task).where(Task.job_id == id))
         session.execute(delete(Job).where(Job.id == id))
-        janitor.bury(session, files.of_job(id))
-    janitor.discard(storage / files.of_job(id))

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from core.errors import Failure
 from core.specs.base import ID_PATTERN
-from store.access import ADMINISTRATOR, EVERYONE, Forbidden
+from store.access import ADMINISTRATOR, EVERYONE
 from store.clock import now
 from store.lookup import Conflict, find
 from store.tables import SignIn, Token
@@ -58,8 +58,3 @@ def signed_in(session: Session, digest: str) -> str | None:
 def sign_out(session: Session, digest: str, everywhere_as: str | None) -> None:
     same_name = func.coalesce(SignIn.token_name, ADMINISTRATOR) == everywhere_as
     session.execute(delete(SignIn).where((SignIn.digest == digest) | same_name))
-
-
-def require_owner(caller: str, owner: str, action: str) -> None:
-    if caller not in (owner, ADMINISTRATOR):
-        raise Forbidden(f"Only its owner '{owner}' or the administrator can {action}, and this token is '{caller}'.")

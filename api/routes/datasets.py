@@ -17,15 +17,15 @@ from core.data.limits import MAX_UPLOAD_BYTES
 from core.errors import BadSpec
 from core.specs.builtin import BUILTINS
 from core.specs.dataset import ColumnKind, DatasetKind, ImageShape
-from store import datasets
-from store.lookup import find
+from store import datasets, queue
+from store.lookup import Conflict, find
 from store.tables import DatasetRow, Task
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 
 class DatasetView(Resource):
-    """What the import finds is null until it succeeds."""
+    """What the import Conflict, finds is null until it succeeds."""
 
     name: str
     owner: str | None
@@ -103,6 +103,16 @@ def list_datasets(service: Service, paging: Paging) -> Page[DatasetView]:
 @router.get("/{id}")
 async def get_dataset(id: str, service: Service, wait: Wait = 0) -> DatasetView:
     return await service.watcher.settled(partial(show, id=id), wait)
+
+
+@router.post("/{id}/retry", status_code=202)
+def retry_import(id: str, service: Service, wake: Wake) -> DatasetView:
+    """Queue an import again that failed through no fault of its file, such as on a full disk."""
+    with service.database.write() as session:
+        if not queue.retry_import(session, id):
+            raise Conflict("Only an import that failed through no fault of its file can be retried. Upload it again.")
+        wake()
+        return show(session, id)
 
 
 @router.delete("/{id}", status_code=204)

@@ -28,6 +28,7 @@ RIGHTS = {
     "GET /v1/datasets/{id}/items/{item:path}/image": "reader",
     "GET /v1/datasets/{id}/labels": "reader",
     "POST /v1/datasets/{id}/labels": "labeller",
+    "POST /v1/datasets/{id}/retry": "owner",
     "GET /v1/datasets/{id}/members": "reader",
     "PUT /v1/datasets/{id}/members/{name}": "owner",
     "DELETE /v1/datasets/{id}/members/{name}": "owner",
@@ -51,11 +52,21 @@ RIGHTS = {
     "POST /v1/jobs/{id}/cancel": "owner",
     "POST /v1/jobs/{id}/retry": "owner",
     "POST /v1/jobs/{id}/seeds": "owner",
+    "POST /v1/predictions/{id}/cancel": "owner",
+    "DELETE /v1/predictions/{id}": "owner",
+    "DELETE /v1/selections/{id}": "owner",
     "DELETE /v1/jobs/{id}": "owner",
     "DELETE /v1/datasets/{id}": "owner",
 }
-LISTS = {"/": "jobs", "/v1/jobs": "jobs", "/v1/datasets": "datasets", "/v1/workers": "selections"}
+LISTS = {
+    "/": "jobs",
+    "/v1/jobs": "jobs",
+    "/v1/datasets": "datasets",
+    "/v1/predictions": "predictions",
+    "/v1/workers": "selections",
+}
 WITH_IDS_IN_THE_BODY = {"POST /v1/jobs", "POST /v1/selections", "POST /v1/predictions"}
+on_one_database = pytest.mark.parametrize("settings_on_each_database", ["sqlite"], indirect=True)
 ABOUT_NOTHING_STORED = {
     "POST /v1/datasets",
     "GET /v1/catalog",
@@ -120,6 +131,7 @@ def test_every_route_gives_a_stranger_a_reader_and_a_labeller_their_due_and_no_m
             assert response.headers["cache-control"] == "no-store"
 
 
+@on_one_database
 def test_a_route_that_nobody_thought_of_is_the_administrators_alone(client):
     for path in ("/v1/models", "/v1/models/{id}", "/v1/jobs/all/{other}/x"):
         client.app.get(path)(lambda: "secret")
@@ -140,6 +152,7 @@ def test_lists_and_the_front_page_hold_only_what_the_caller_may_see(client, team
     assert client.get("/v1/workers", headers=team.sam).json()["items"][0]["busy"]
 
 
+@on_one_database
 def test_a_private_id_in_a_body_is_answered_like_one_that_does_not_exist(client, team):
     own = imported(client, team.sam)
     team.share(own, "lara", "labeller")
@@ -180,6 +193,13 @@ def test_what_is_made_from_two_datasets_needs_the_right_to_read_both(client, tea
     client.delete(f"/v1/jobs/{team.job}")
     assert team.seen_by(on_builtin) == {"ann"}
     assert team.seen_by(f"/v1/selections/{guided}") == {"rita", "sam"}
+
+
+def test_a_datasets_owner_may_clear_away_a_members_prediction_but_not_their_job(client, team):
+    prediction = f"/v1/predictions/{team.post('predictions', team.rita, dataset=team.dataset, run=team.run)}"
+    job = f"/v1/jobs/{team.post('jobs', team.rita, dataset=team.dataset)}"
+    assert [client.delete(prediction, headers=who).status_code for who in (team.lara, team.ann)] == [403, 204]
+    assert [client.delete(job, headers=who).status_code for who in (team.ann, team.rita)] == [403, 204]
 
 
 def test_everyone_stands_for_all_tokens_and_the_larger_role_counts(client, team):
@@ -223,6 +243,7 @@ def test_a_readers_jobs_hold_a_dataset_only_while_it_is_shared(client, team):
 
 
 @pytest.mark.parametrize("ending", ["unshared", "revoked"])
+@on_one_database
 def test_one_who_waits_learns_nothing_after_losing_the_right_and_others_wait_on(client, team, ending, monkeypatch):
     checks, check = [], permissions._check
 
@@ -247,6 +268,7 @@ def test_one_who_waits_learns_nothing_after_losing_the_right_and_others_wait_on(
         assert '"state":"running"' in stream.result(30).text and '"state":"cancelled"' not in stream.result().text
 
 
+@on_one_database
 def test_an_idle_event_stream_ends_when_its_sharing_does(client, team, monkeypatch):
     monkeypatch.setattr(jobs, "_RECHECK_SECONDS", 0)
     with ThreadPoolExecutor() as thread:

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from httpx2 import Client as HttpClient
 
 from api.routes.service import WorkerView
 from cli.client import Away, Client
@@ -111,7 +110,7 @@ def test_watching_outlasts_an_outage_but_not_for_ever(monkeypatch):
     def follow(*answers):
         script = iter(answers)
         transport = httpx2.MockTransport(lambda request: next(script))
-        monkeypatch.setattr(httpx2, "Client", partial(HttpClient, transport=transport))
+        monkeypatch.setattr(httpx2, "HTTPTransport", lambda: transport)
         return Client("http://127.0.0.1", None).follow("/v1/jobs/job_1", "Training")
 
     def job(state):
@@ -160,14 +159,14 @@ def test_queued_work_says_that_the_worker_is_busy_and_goes_on_once_it_is_free(fe
 
 def test_queued_work_says_nothing_while_one_worker_is_free(monkeypatch, capsys):
     states = iter(["queued", "queued", "succeeded"])
-    workers = [WorkerView.model_construct(tasks=tasks).model_dump() for tasks in (["run_1"], [])]
+    workers = [WorkerView.model_construct(busy=busy).model_dump() for busy in (True, False)]
 
     def serve(request):
         if request.url.path == "/v1/workers":
             return httpx2.Response(200, json={"items": workers, "next": None})
         return httpx2.Response(200, json={"state": next(states), "progress": 0})
 
-    monkeypatch.setattr(httpx2, "Client", partial(HttpClient, transport=httpx2.MockTransport(serve)))
+    monkeypatch.setattr(httpx2, "HTTPTransport", lambda: httpx2.MockTransport(serve))
     monkeypatch.setattr("cli.client._QUIET_SECONDS", -1)
     Client("http://127.0.0.1", None).follow("/v1/selections/sel_1", "Choosing")
     assert not capsys.readouterr().err
