@@ -83,8 +83,12 @@ class GuardResponses:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                public = scope["path"].startswith(_OPEN_FOLDERS)
-                MutableHeaders(scope=message).update(_HEADERS if public else _PRIVATE_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS if scope["path"].startswith(_OPEN_FOLDERS) else _PRIVATE_HEADERS)
+                # Chromium keeps even a `no-store` document in memory for Back, unless it is sandboxed. Our pages
+                # cannot be, so live.js empties them when they are left.
+                if not headers.get("content-type", "").startswith("text/html"):
+                    headers["Content-Security-Policy"] = "sandbox allow-downloads"
             await send(message)
 
         await self._app(scope, receive, send_guarded)

@@ -97,6 +97,8 @@ def test_after_a_token_is_revoked_back_shows_neither_its_pages_nor_its_photos(br
         page.goto(f"/v1/selections/{selection}/page")
         expect(page.locator("main")).to_contain_text("but not label it")
         photo = page.locator("main img").first.get_attribute("src")
+        with page.expect_download():
+            page.evaluate(f"location = '/v1/selections/{selection}?format=csv'")
         visited = ["/", f"/v1/selections/{selection}/page", photo, f"/v1/datasets/{dataset}/items"]
         assert [page.goto(path).status for path in [*visited[2:], "/healthz"]] == [200] * 3
         with database.write() as session:
