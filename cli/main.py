@@ -10,7 +10,7 @@ from cli import datasets, demo, inventory, jobs, predict, results, serving
 from cli.client import Away, Denied
 from cli.terminal import answer, remark
 from core.errors import Failure
-from core.machine import thread_settings
+from core.machine import library_settings
 
 # Typer itself exits with 2 on a wrong command line, with 130 on Ctrl-C, and quietly with 1 on a closed pipe.
 _EXIT_CODES: dict[type[Exception], int] = {Away: 3, Denied: 4}
@@ -50,7 +50,7 @@ def _options(
 
 
 def main() -> None:
-    os.environ.update(thread_settings())
+    os.environ.update(library_settings())
     try:
         app()
     except (Failure, OSError) as error:

@@ -17,20 +17,21 @@ if TYPE_CHECKING:
 
 Host = Annotated[str, typer.Option(help="Address to listen on.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="Port to listen on.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 
 
-def serve(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+def serve(host: Host = "127.0.0.1", port: Port = 8000, device: Device = "auto") -> None:
     """Run the API and a worker together. By default on SQLite and local files."""
-    _listen(host, port, with_worker=True)
+    _listen(host, port, worker_device=device)
 
 
 def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
     """Run the API alone, for workers elsewhere."""
-    _listen(host, port, with_worker=False)
+    _listen(host, port, worker_device=None)
 
 
 def worker(
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Device = "auto",
     training: Annotated[bool, typer.Option(help="Without it, take only imports, selections and predictions.")] = True,
     check: Annotated[bool, typer.Option("--check", help="Only check that a worker on this host is well.")] = False,
 ) -> None:
@@ -116,7 +117,7 @@ def _service() -> Iterator["Settings"]:
         raise Failure(f"The database is not migrated, or not ours to change. ({error.orig})") from None
 
 
-def _listen(host: str, port: int, *, with_worker: bool) -> None:
+def _listen(host: str, port: int, *, worker_device: str | None) -> None:
     import socket
 
     import uvicorn
@@ -130,14 +131,15 @@ def _listen(host: str, port: int, *, with_worker: bool) -> None:
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
             raise Failure(f"Cannot listen on {host}:{port}; try another --host or --port. ({error})") from None
+        working = embedded_worker(settings, worker_device) if worker_device else nullcontext()
         token = "FEWLABEL_TOKEN" if settings.token else settings.token_file
         address = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         # Logs of a deployed API are often shipped elsewhere, so only `serve` prints a link that signs in.
-        link = f"/signin?token={app.state.backend.credentials.ticket()}" if with_worker else "/"
+        link = f"/signin?token={app.state.backend.credentials.ticket()}" if worker_device else "/"
         print(f"fewlabel is at http://{address}:{port}{link}\nThe token is in {token}", flush=True)
         # What is loaded by now lives for ever, and a full collection over it would stall a request.
         gc.freeze()
         # Without the time-out, an open event stream would block shutdown.
         config = uvicorn.Config(app, log_config=None, log_level="warning", timeout_graceful_shutdown=2)
-        with listener, embedded_worker(settings) if with_worker else nullcontext():
+        with listener, working:
             uvicorn.Server(config).run([listener])

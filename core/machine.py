@@ -10,11 +10,13 @@ _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 # By default a thread spins for milliseconds while it waits for the others. Beside a busy process it then takes the
 # core from the very thread that it waits for. A few dozen microseconds still bridge the gap between two kernels.
 _SHORT_SPINS = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "18"}
+# torch would compile some GPU kernels at their first use, with a C compiler that the machine may lack.
+_NO_COMPILER = {"TORCH_DISABLE_NATIVE_JIT": "1"}
 
 
-def thread_settings() -> dict[str, str]:
-    """The environment variables that make OpenMP and OpenBLAS good neighbours, bar those that the user has set."""
-    settings = {} if "OMP_WAIT_POLICY" in os.environ else dict(_SHORT_SPINS)
+def library_settings() -> dict[str, str]:
+    """The environment variables for torch, OpenMP and OpenBLAS, bar those that the user has set."""
+    settings = _NO_COMPILER | ({} if "OMP_WAIT_POLICY" in os.environ else _SHORT_SPINS)
     if cores() < _visible_cores():
         settings["OMP_NUM_THREADS"] = str(cores())
     return {name: value for name, value in settings.items() if not os.environ.get(name)}

@@ -21,6 +21,8 @@ RETRIABLE = ("lost", "internal_error")
 _RELEASED = {"worker": None, "lease_until": None}
 _AFRESH = {"state": "queued", "losses": 0, "error_code": None, "error_message": None, "finished_at": None}
 
+Kind = Device | None
+"""Of work: the runs of jobs that ask for this device, or None for imports, selections and predictions."""
 Lease = tuple[int, datetime | None]
 """A running task's attempt and `lease_until`. Every renewal changes it."""
 
@@ -44,8 +46,9 @@ def _fenced(session: Session, task: Task, **values: Any) -> None:
         raise LeaseLost(task.id)
 
 
-def has_work(session: Session, *, packable: bool = False) -> bool:
+def has_work(session: Session, kind: Kind, *, packable: bool = False) -> bool:
     waiting = select(Task.id).where(Task.state == "queued").limit(1)
+    waiting = waiting.join(Job).where(Job.device == kind) if kind else waiting.where(Task.job_id.is_(None))
     return session.scalar(waiting.where(Task.pack.is_not(None)) if packable else waiting) is not None
 
 
@@ -53,16 +56,15 @@ def claim(
     session: Session,
     worker: str,
     lease_seconds: float,
-    devices: Collection[Device] = ("auto", "cpu"),
+    kinds: Collection[Kind] = (None, "auto", "cpu"),
     most: int = 1,
     packable_only: bool = False,
 ) -> Sequence[Task]:
-    """Take the best waiting task, and with it up to `most` runs in all that can train as one pack.
+    """Take the best waiting task of these `kinds`, and with it up to `most` runs in all that can train as one pack.
 
-    Of runs, it takes those of jobs that ask for one of `devices`. With `packable_only` it takes nothing if the best
-    task needs a worker to itself, rather than let others pass it.
+    With `packable_only` it takes nothing if the best task needs a worker to itself, rather than let others pass it.
     """
-    for owner, job_id, device in session.execute(_lines(devices)).all():
+    for owner, job_id, device in session.execute(_lines(kinds)).all():
         waiting = select(Task.id).filter_by(state="queued", owner=owner, job_id=job_id)
         waiting = waiting.order_by(Task.id if job_id else Task.created_at).with_for_update(skip_locked=True)
         if not (first := session.execute(waiting.add_columns(Task.pack).limit(1)).first()):
@@ -88,16 +90,16 @@ def claim(
     return []
 
 
-def _lines(devices: Collection[Device]) -> Select[str, str | None, Device]:
+def _lines(kinds: Collection[Kind]) -> Select[str, str | None, Device]:
     """Each job with waiting runs, and each owner's short work, best first.
 
-    Short work goes before training. Then comes the owner with the fewest busy workers, or else the one who was served
-    longest ago, and of that owner's jobs the one with the highest priority, or else the one served longest ago.
+    First comes the owner with the fewest busy workers, or else the one who was served longest ago. Of that owner's
+    work the short goes first, then the job with the highest priority, or else the one served longest ago.
     """
     lines = select(Task.owner, Task.job_id).where(Task.state == "queued").distinct().subquery()
 
-    # An upload or a prediction does not cost its owner a turn at training.
-    counts = lines.c.job_id.is_(None) | Task.job_id.is_not(None)
+    # Short work and training have their own turns: neither costs an owner one at the other.
+    counts = lines.c.job_id.is_(None) == Task.job_id.is_(None)
 
     def served(column: InstrumentedAttribute[Any]) -> ColumnElement[Any]:
         last = select(func.max(Task.started_at)).where(column == lines.c[column.key], counts)
@@ -109,8 +111,8 @@ def _lines(devices: Collection[Device]) -> Select[str, str | None, Device]:
     return (
         select(lines.c.owner, lines.c.job_id, Job.device)
         .outerjoin(Job, Job.id == lines.c.job_id)
-        .where(Job.id.is_(None) | Job.device.in_(devices))
-        .order_by(Job.id.is_not(None), busy.scalar_subquery(), served(Task.owner))
+        .where(func.coalesce(Job.device, "").in_([kind or "" for kind in kinds]))
+        .order_by(busy.scalar_subquery(), served(Task.owner), Job.id.is_not(None))
         .order_by(Job.priority.desc(), served(Task.job_id), Job.id)
     )
 

@@ -23,13 +23,19 @@ def new_id() -> str:
 
 
 def check_in(
-    session: Session, id: str, environment: Environment, trains: str | None, paused: str | None, lease_seconds: float
+    session: Session,
+    id: str,
+    environment: Environment,
+    trains: str | None,
+    paused: str | None,
+    lease_seconds: float,
+    note: str | None = None,,
 ) -> None:
     news = {"seen_at": now(), "expires_at": now(lease_seconds), "paused": paused}
     seen = update(Worker).where(Worker.id == id).values(news).returning(Worker.id)
     if not session.scalar(seen):
         session.execute(delete(Worker).where(~_ALIVE))
-        session.add(Worker(id=id, environment=environment.model_dump(), trains=trains, **news))
+        session.add(Worker(id=id, environment=environment.model_dump() | {"note": note}, trains=trains, **news))
 
 
 def check_out(session: Session, id: str) -> None:
@@ -72,5 +78,6 @@ def why_waiting(workers: list[Worker], device: Device) -> str | None:
     if not (training := [worker for worker in workers if worker.trains]):
         return "Every live worker was started with --no-training. Start one without it."
     if not (able := [worker for worker in training if device != "cuda" or worker.trains == "cuda"]):
-        return "It asks for device 'cuda', and no live worker has a GPU. Start one, or submit it with device 'auto'."
+        advice = "It asks for device 'cuda', and no live worker has a GPU. Start one, or submit it with device 'auto'."
+        return " ".join([advice, *{worker.environment.get("note") for worker in training} - {None}])
     return f"Its workers have paused. {able[0].paused}" if all(worker.paused for worker in able) else None

@@ -14,7 +14,7 @@ from store.database import Database, Unreachable
 from store.migrate import is_current
 from store.settings import Settings
 from worker.runner import Runner
-from worker.trainer import child_command
+from worker.trainer import CHILD_COMMAND
 
 log = structlog.get_logger()
 
@@ -57,7 +57,7 @@ def _await_migration(database: Database) -> None:
 
 def run_worker(settings: Settings, device: str, *, trains: bool) -> None:
     """Work until SIGTERM or SIGINT."""
-    runner = Runner(settings, child_command(device), trains=trains)
+    runner = Runner(settings, CHILD_COMMAND, device, trains=trains)
     device = runner.capacity().environment.device
     _await_migration(Database(settings.database_url))
     signals: list[int] = []
@@ -71,5 +71,8 @@ def run_worker(settings: Settings, device: str, *, trains: bool) -> None:
         log.info("worker stopping", worker=runner.id)
 
 
-def embedded_worker(settings: Settings) -> AbstractContextManager[None]:
-    return _running(settings, Runner(settings, child_command("auto")))
+def embedded_worker(settings: Settings, device: str) -> AbstractContextManager[None]:
+    runner = Runner(settings, CHILD_COMMAND, device)
+    if device not in ("auto", "cpu"):
+        runner.capacity()  # A device that cannot be used is refused at the start. Otherwise the API need not wait.
+    return _running(settings, runner)

@@ -1,4 +1,4 @@
-"""One attempt at one task: what the trainer has reported, until the database has it."""
+"""One attempt at one task: its order, and what the trainer has reported, until the database has it."""
 
 import threading
 from collections.abc import Callable
@@ -7,14 +7,16 @@ from functools import partial
 
 import structlog
 from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.orm import Session
 
 from core.data.folder import Folder
+from core.specs.builtin import BUILTINS
+from core.specs.plan import Slot
 from core.specs.results import HistoryPoint
-from store import janitor, queue, runs
+from store import datasets, files, janitor, predictions, queue, runs, selections
 from store.database import Database, Unreachable
-from store.tables import Task
-from worker import ledger
-from worker.messages import Checkpointed, Done, Ending, Failed, Progress, Recorded
+from store.tables import Run, Task
+from worker.messages import Checkpointed, Done, Dropped, Ending, Failed, Lost, Order, Progress, Recorded
 
 
 class Attempt:
@@ -71,11 +73,11 @@ class Attempt:
                 queue.renew(session, self.task, self._lease_seconds, self._progress, self._checkpoint)
                 runs.extend_history(session, self.task.id, self._points)
                 if ending:
-                    ledger.close(session, self.task, ending)
+                    _close(session, self.task, ending)
         except queue.LeaseLost:
             self.held = False
         except Unreachable as error:
-            self._log.warning("database unreachable", error=type(error).__name__)
+            self._log.warning("database unreachable", error=str(error).partition("\n")[0])
             return False
         except SQLAlchemyError:
             self._log.exception("the database refused a write")
@@ -85,3 +87,45 @@ class Attempt:
                 return self._write(Failed(code="internal_error", message=message))
         self._points = []
         return True
+
+
+def order_for(session: Session, task: Task) -> Order:
+    run = session.get(Run, task.id)
+    guide = session.get(Task, task.spec["run"]) if task.spec and task.spec.get("run") else None
+    is_upload = task.kind == "import" and task.dataset_id not in BUILTINS
+    return Order(
+        task=task.id,
+        kind=task.kind,
+        spec=run.grid_cell.spec if run else task.spec,
+        task_folder=files.of_task(task),
+        folder=files.of_attempt(task),
+        dataset=None if is_upload else datasets.pin(session, task.dataset_id, task.label_version),
+        target=datasets.pin_predicted(session, task) if task.target_id else None,
+        slot=Slot(run.seed, run.fold, run.kind) if run else Slot(),
+        checkpoint=task.checkpoint,
+        model_folder=files.of_attempt(guide) if guide else None,
+        model_dataset=datasets.pin_predicted(session, guide) if guide else None,
+    )
+
+
+def _close(session: Session, task: Task, ending: Ending) -> None:
+    """The new state and the results commit together, or, with LeaseLost, not at all."""
+    match ending:
+        case Dropped():
+            queue.hand_back(session, task)
+        case Lost() if ending.room and task.kind == "run" and task.losses:
+            queue.hand_back(session, task)  # Its worker pauses until there is more room than this time.
+        case Lost():
+            queue.lose(session, task, ending.cause, ending.traceback)
+        case Failed():
+            queue.fail(session, task, ending.code, ending.message, ending.traceback)
+        case Done():
+            queue.succeed(session, task, ending.notes)
+            if ending.report:
+                runs.record(session, task.id, ending.report)
+            if ending.imported:
+                datasets.publish(session, task.dataset_id, files.of_attempt(task), ending.imported)
+            if ending.selected:
+                selections.record(session, task.id, ending.selected)
+            if ending.predicted:
+                predictions.record(session, task.id, ending.predicted)

@@ -11,6 +11,7 @@ import sys
 import threading
 
 from core.errors import Failure
+from core.monitor import Monitor
 from core.specs.base import Record
 from store.settings import Settings
 from worker.messages import Assignment, Failed, Ready, parse_command
@@ -52,17 +53,18 @@ def main(device_name: str) -> None:
     # What the imports make lives for ever, and collecting over it again and again takes a sixth of their time.
     gc.disable()
     from core.environment import pick_device
+
+    try:
+        device = pick_device(device_name, monitor := Monitor())
+    except Failure as failure:
+        emit(Failed(code=failure.code, message=str(failure)))
+        return
+    # Only now, since a library that looks for GPUs as it loads must not find those that `cpu` hides.
     from worker.execution import capacity_of, carry_out
 
     gc.freeze()
     gc.enable()
-
-    try:
-        device = pick_device(device_name)
-    except Failure as failure:
-        emit(Failed(code=failure.code, message=str(failure)))
-        return
-    emit(Ready(capacity=capacity_of(device)))
+    emit(Ready(capacity=capacity_of(device, " ".join(monitor.notes) or None)))
     while True:
         carry_out(*assignments.get(), settings, device, emit)
 

@@ -37,7 +37,6 @@ class Assignment(Record):
 
     type: Literal["assignment"] = "assignment"
     orders: list[Order]
-    on_cpu: bool = False
     one_core: bool = False
 
 
@@ -53,6 +52,8 @@ class Capacity(Record):
     pack_size: int = 1
     lanes: int = 1
     """How many trainers the machine has cores and memory for."""
+    note: str | None = None
+    """Why `auto` passed over a GPU."""
 
 
 class Ready(Record):
@@ -106,6 +107,8 @@ class Lost(_News):
     type: Literal["lost"] = "lost"
     cause: str
     traceback: str | None = None
+    room: int = 0
+    """If storage refused a file, about how many bytes the task needs there."""
 
 
 class Dropped(_News):

@@ -19,6 +19,13 @@ _BLOCK_BYTES = 2**26
 _SCRATCH = re.compile(r"(^|/)\.[0-9a-f]{16}-")
 
 
+class NotStored(OSError):
+    """Storage refused a file, as a full disk does."""
+
+    size = 0
+    """The file's; where that is not known, twice what had been written."""
+
+
 def scratch_name(purpose: str) -> str:
     """For a file or folder that is of no use once its writer has gone."""
     return f".{secrets.token_hex(8)}-{purpose}"
@@ -50,16 +57,23 @@ class Folder:
         return self.root / name
 
     @contextmanager
-    def writing(self, name: str) -> Iterator[Path]:
+    def writing(self, name: str, size: int = 0) -> Iterator[Path]:
         """Yield a scratch path, and publish it as `name` if the block succeeds."""
         final = self.root / name
-        final.parent.mkdir(parents=True, exist_ok=True)
         scratch = final.with_name(scratch_name(final.name))
         try:
+            final.parent.mkdir(parents=True, exist_ok=True)
             yield scratch
             with scratch.open("rb+") as file:
                 os.fsync(file.fileno())
             self._publish(scratch, name)
+        except OSError as error:
+            # A subclass, such as FileNotFoundError, says that something else is wrong.
+            if type(error) is not OSError:
+                raise
+            refusal = NotStored(error.errno, error.strerror or str(error))
+            refusal.size = size or 1 + 2 * (scratch.stat().st_size if scratch.exists() else 0)
+            raise refusal from error
         finally:
             scratch.unlink(missing_ok=True)
 
@@ -74,11 +88,11 @@ class Folder:
                 os.close(directory)
 
     def write(self, name: str, content: bytes) -> None:
-        with self.writing(name) as path:
+        with self.writing(name, len(content)) as path:
             path.write_bytes(content)
 
     def save_array(self, name: str, array: Array) -> None:
-        with self.writing(f"{name}.npy") as path:
+        with self.writing(f"{name}.npy", array.nbytes) as path:
             np.save(path, array, allow_pickle=False)
 
     def load_array(self, name: str) -> Array:

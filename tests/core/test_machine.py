@@ -36,7 +36,7 @@ def container(tmp_path, monkeypatch):
 )
 def test_there_are_no_more_threads_than_a_container_may_keep_busy(container, own, files, threads):
     container(own, files)
-    assert machine.thread_settings().get("OMP_NUM_THREADS") == threads
+    assert machine.library_settings().get("OMP_NUM_THREADS") == threads
 
 
 @pytest.mark.parametrize(("own", "file"), [("0::/a", "a/memory.max"), ("4:memory:/a", "memory/memory.limit_in_bytes")])
@@ -45,10 +45,10 @@ def test_a_containers_memory_is_its_limit(container, own, file):
     assert machine.memory_bytes() == 2**28
 
 
-def test_the_users_own_thread_settings_stand(container):
+def test_the_users_own_library_settings_stand(container):
     container("0::/", {"cpu.max": "200000 100000"})
     os.environ.update(OMP_NUM_THREADS="5", OMP_WAIT_POLICY="ACTIVE")
-    assert machine.thread_settings() == {}
+    assert not machine.library_settings().keys() & {"OMP_NUM_THREADS", "GOMP_SPINCOUNT"}
 
 
 WAITING_THREADS = """
@@ -64,12 +64,13 @@ for work in [x.exp, lambda: x.numpy() @ x.numpy()] * 20:
     before = time.process_time()
     time.sleep(0.01)
     spent += time.process_time() - before
-print(spent)
+print(torch._native.common_utils.check_native_jit_disabled(), spent)
 """
 
 
 @pytest.mark.skipif(machine.cores() < 2, reason="needs two cores")
-def test_the_threads_of_a_command_leave_their_cores_when_they_have_no_work():
+def test_a_command_compiles_no_kernels_and_its_idle_threads_leave_their_cores():
     variables = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
     printed = subprocess.check_output([sys.executable, "-c", WAITING_THREADS], env=variables, text=True)
+    assert printed.split()[-2] == "True"
     assert float(printed.split()[-1]) < 0.04  # of 0.4 s asleep

@@ -27,7 +27,7 @@ def do(database, step, *arguments):
         return step(session, *arguments)
 
 
-def claim(database, lease=60, worker="worker", devices=("auto",)):
+def claim(database, lease=60, worker="worker", devices=(None, "auto")):
     return next(iter(do(database, queue.claim, worker, lease, devices)), None)
 
 
@@ -104,12 +104,18 @@ def test_cancel_spares_finished_runs_and_fences_running_ones_even_after_a_retry(
         do(database, queue.succeed, running, [])
 
 
-def test_short_work_goes_first_then_owners_and_their_jobs_take_turns(database):
+def test_owners_and_their_jobs_take_turns(database):
     grid, small = submit(database, 20), submit(database, 2)
     assert claim(database).job_id == grid
     colleague = submit(database, 2, owner="bob")
-    do(database, datasets.request_load, "iris", "ann")
-    assert [claim(database).job_id for _ in range(7)] == [None, colleague, small, colleague, grid, small, grid]
+    assert [claim(database).job_id for _ in range(6)] == [colleague, small, colleague, grid, small, grid]
+
+
+def test_one_owners_short_tasks_hold_up_neither_a_colleagues_nor_a_job(database):
+    for name, owner in [("iris", "ann"), ("digits", "ann"), ("mnist", "ann"), ("cifar10", "bob")]:
+        do(database, datasets.request_load, name, owner)
+    submit(database, owner="cat")
+    assert sorted(claim(database).owner for _ in range(3)) == ["ann", "bob", "cat"]
 
 
 def test_fifty_jobs_of_one_owner_hold_up_a_colleague_no_longer_than_the_work_in_hand(database):
@@ -127,7 +133,7 @@ def test_an_upload_does_not_cost_its_owner_a_turn_at_training(database):
     submit(database, 5)
     first = claim(database)
     do(database, datasets.request_load, "iris", "bob")
-    assert claim(database, worker="quick", devices=[]).owner == "bob"
+    assert claim(database, worker="quick", devices=[None]).owner == "bob"
     submit(database, owner="bob")
     do(database, queue.succeed, first, [])
     assert claim(database).owner == "bob"
@@ -141,7 +147,7 @@ def test_priority_orders_the_jobs_of_one_owner(database):
 def test_a_worker_takes_only_the_runs_that_suit_it(database):
     on_gpu, on_cpu = submit(database, device="cuda"), submit(database, device="cpu")
     loading = do(database, datasets.request_load, "iris", "ann")
-    assert (claim(database, devices=[]).id, claim(database, devices=[])) == (loading, None)
+    assert (claim(database, devices=[None]).id, claim(database, devices=[None])) == (loading, None)
     assert claim(database, devices=["auto", "cpu"]).job_id == on_cpu
     assert claim(database, devices=["auto", "cpu"]) is None
     assert claim(database, devices=["auto", "cuda"]).job_id == on_gpu

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-WORKS, CRASHES, HANGS, REFUSES, IGNORES_STOP, FAULTS = range(6)
+WORKS, CRASHES, HANGS, REFUSES, IGNORES_STOP, FAULTS, LACKS_ROOM = range(7)
 
 
 def emit(**event):
@@ -24,10 +24,12 @@ def carry_out(order, how):
         time.sleep(0.05)
     if seed == REFUSES:
         emit(type="failed", task=task, code="bad_data", message="no")
+    elif seed == LACKS_ROOM and not os.environ.get("ROOM"):
+        emit(type="lost", task=task, cause="no room", room=16_000_000)
     elif seed == FAULTS:
         emit(type="failed", task=task, code="internal_error", message="no", traceback="Traceback: here")
     else:
-        emit(type="done", task=task, notes=[str(os.getpid()), how])
+        emit(type="done", task=task, notes=[str(os.getpid()), how, sys.argv[1]])
 
 
 if __name__ == "__main__":
@@ -35,7 +37,12 @@ if __name__ == "__main__":
     if os.environ.get("DIES_AT_START"):
         os.kill(os.getpid(), 9)
     capacity = json.loads(os.environ.get("CAPACITY", "{}"))
-    emit(type="ready", capacity={"environment": {"device": "cpu", "versions": {}}} | capacity)
+    gpu, device = os.environ.get("GPU"), sys.argv[1]
+    if device == "auto":
+        device, capacity["note"] = ("cuda" if gpu == "free" else "cpu"), (gpu == "full" and "The GPU is full.") or None
+    if device == "cuda" and gpu == "full":
+        sys.exit(emit(type="failed", code="unavailable", message="The GPU is full."))
+    emit(type="ready", capacity={"environment": {"device": device, "versions": {}}} | capacity)
     for assignment in map(json.loads, sys.stdin):
         for order in assignment["orders"]:
             carry_out(order, f"{len(assignment['orders'])} on {'one core' if assignment['one_core'] else 'all cores'}")

@@ -1,22 +1,27 @@
+import shutil
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import select
 
+from core.errors import Unavailable
 from core.specs.methods import parse_spec
-from store import files, janitor, jobs, queue, workers
+from store import datasets, files, janitor, jobs, queue, workers
+from store.settings import Settings
 from store.tables import Task
 from tests.servers import eventually
 from tests.worker import fake_trainer
-from tests.worker.fake_trainer import CRASHES, FAULTS, HANGS, IGNORES_STOP, REFUSES, WORKS
-from worker import shift
+from tests.worker.fake_trainer import CRASHES, FAULTS, HANGS, IGNORES_STOP, LACKS_ROOM, REFUSES, WORKS
+from worker import supervisor
 from worker.runner import Runner
+from worker.trainer import Trainer
 
 
 @pytest.fixture
 def runner(database, settings_on_each_database, monkeypatch):
-    monkeypatch.setattr(shift, "_GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(supervisor, "_GRACE_SECONDS", 0.2)
     settings = settings_on_each_database.model_copy(update={"lease_seconds": 1, "stall_seconds": 0.5})
     files.mark(database, files.storage(settings))
     runner = Runner(settings, [sys.executable, "-S", fake_trainer.__file__])
@@ -31,6 +36,18 @@ def submit(database, *seeds, **fields):
 def tasks(database):
     with database.read() as session:
         return session.scalars(select(Task).order_by(Task.id)).all()
+
+
+def waiting(database, device="auto"):
+    with database.read() as session:
+        return workers.why_waiting(workers.alive(session), device) or ""
+
+
+def load(database, name):
+    """Queue a short task, and give it once it has succeeded."""
+    with database.write() as session:
+        id = datasets.request_load(session, name, "bob")
+    return eventually(lambda: [task for task in tasks(database) if (task.id, task.state) == (id, "succeeded")], 30)[0]
 
 
 def in_progress(database, runner):
@@ -94,17 +111,13 @@ def test_a_worker_whose_storage_is_not_the_apis_takes_no_work(database, runner, 
 
 
 def test_a_worker_whose_trainer_cannot_start_says_so_until_it_can(database, runner, monkeypatch):
-    def waiting():
-        with database.read() as session:
-            return workers.why_waiting(workers.alive(session), "auto") or ""
-
     runner.capacity()
     monkeypatch.setenv("DIES_AT_START", "1")
     submit(database, FAULTS, WORKS)
     runner.start()
-    eventually(lambda: "While starting, the trainer was killed" in waiting(), 30)
+    eventually(lambda: "While starting, the trainer was killed" in waiting(database), 30)
     monkeypatch.delenv("DIES_AT_START")
-    eventually(lambda: tasks(database)[1].state == "succeeded" and not waiting(), 30)
+    eventually(lambda: tasks(database)[1].state == "succeeded" and not waiting(database), 30)
 
 
 def test_storage_that_hangs_holds_up_no_work(database, runner, monkeypatch):
@@ -152,3 +165,51 @@ def test_a_cpu_gives_each_of_several_runs_a_core_and_a_single_run_all(database, 
         queue.cancel(session, job)
     thread.join(30)
     assert [task.notes[1] for task in tasks(database) if task.notes] == ["1 on all cores"] + ["1 on one core"] * 2
+
+
+@pytest.mark.parametrize(("gpu", "device"), [("free", "cuda"), ("full", "cpu")])
+def test_short_work_waits_for_no_run_even_one_that_fills_the_gpu(database, runner, monkeypatch, gpu, device):
+    monkeypatch.setenv("GPU", "free")
+    submit(database, IGNORES_STOP)
+    in_progress(database, runner)
+    monkeypatch.setenv("GPU", gpu)
+    assert (load(database, "iris").notes[2], tasks(database)[-1].state) == (device, "running")
+
+
+def test_a_gpu_worker_gives_a_cpu_job_a_trainer_that_has_no_gpu(database, runner, monkeypatch):
+    monkeypatch.setenv("GPU", "free")
+    submit(database, WORKS, device="cpu"), submit(database, WORKS, device="cuda")
+    runner.drain()
+    assert [task.notes[2] for task in tasks(database)] == ["cpu", "auto"]
+
+
+def test_a_worker_whose_gpu_cannot_be_used_trains_on_the_cpu_and_says_why(database, runner, monkeypatch):
+    monkeypatch.setenv("GPU", "full")
+    submit(database, WORKS)
+    runner.start()
+    assert eventually(lambda: tasks(database)[0].notes, 30)[2] == "cpu"
+    eventually(lambda: "The GPU is full." in waiting(database, "cuda"), 30)
+
+
+def test_a_result_that_lacks_room_costs_one_loss_and_a_pause_of_training(database, runner, monkeypatch):
+    disk = SimpleNamespace(free=25_000_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)
+    submit(database, LACKS_ROOM)
+    runner.start()
+    # The first guess at its size seemed to fit, so it was tried twice.
+    eventually(lambda: "no files of 36 MB" in waiting(database), 30)
+    assert load(database, "iris")
+    monkeypatch.setenv("ROOM", "1")
+    disk.free = 10**9
+    eventually(lambda: tasks(database)[-1].state == "succeeded", 30)
+    assert tasks(database)[-1].losses == 1
+
+
+def test_a_trainer_compiles_no_kernels_and_its_threads_do_not_spin(monkeypatch):
+    for name in ("TORCH_DISABLE_NATIVE_JIT", "GOMP_SPINCOUNT", "OMP_WAIT_POLICY"):
+        monkeypatch.delenv(name, raising=False)
+    says = (
+        """printf '{"type": "failed", "code": "", "message": "%s %s"}\\n' $TORCH_DISABLE_NATIVE_JIT $GOMP_SPINCOUNT"""
+    )
+    with pytest.raises(Unavailable, match=r"^1 \d{1,4}$"):
+        Trainer(Settings(), ["sh", "-c", says])

@@ -14,7 +14,7 @@ _GRACE_SECONDS = 5
 _RENEWALS_PER_SECOND = 16
 
 
-class Shift:
+class Supervisor:
     """Renews the leases while the trainer works, passes on a cancel, and kills a trainer that has stalled."""
 
     def __init__(
@@ -31,6 +31,12 @@ class Shift:
         self._told_to_stop: set[str] = set()
         self.troubled = False
         """Whether the trainer, or its machine, may be to blame for an ending."""
+        self.room: dict[str, int] = {}
+        """The bytes that each task needs, for those whose files storage refused."""
+
+    @property
+    def trains(self) -> bool:
+        return self.assignment.orders[0].kind == "run"
 
     def run(self) -> None:
         self.trainer.send(self.assignment)
@@ -78,5 +84,7 @@ class Shift:
 
     def _end(self, ending: Ending) -> None:
         self.troubled |= isinstance(ending, Lost) or (isinstance(ending, Failed) and ending.code == "internal_error")
+        if isinstance(ending, Lost) and ending.room:
+            self.room[ending.task] = ending.room
         for id in [ending.task] if ending.task else list(self._open):
             self._open.pop(id).end(ending, self._stopping)
