@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cli import datasets, demo, inventory, jobs, predict, results, serving
+from cli import datasets, demo, inventory, jobs, predict, results, serving, sharing
 from cli.client import Away, Denied
 from cli.terminal import answer, remark
 from core.errors import Failure
@@ -24,14 +24,15 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for panel, commands in {
-    "Data and labels": (datasets.upload, datasets.select, datasets.label),
+    "Data and labels": (datasets.upload, datasets.select, datasets.label, sharing.share),
     "Jobs": (jobs.train, jobs.run, jobs.watch, jobs.cancel, jobs.retry, inventory.list_, inventory.delete),
     "Results": (results.results, results.clusters, results.report, results.download, predict.predict),
-    "The service": (demo.demo, serving.serve, serving.api, serving.worker, serving.migrate),
+    "The service": (demo.demo, serving.serve, serving.api, serving.worker),
+    "Its state": (serving.migrate, serving.backup, serving.restore),
 }.items():
     for command in commands:
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
-app.add_typer(serving.token, name="token", rich_help_panel="The service")
+app.add_typer(serving.token, name="token", rich_help_panel="Its state")
 
 
 def _print_version(asked: bool) -> None:

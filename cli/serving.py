@@ -5,11 +5,13 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from core.errors import Failure
+from cli.terminal import answer
+from core.errors import Failure, some
 
 if TYPE_CHECKING:
     from store.database import Database
@@ -53,6 +55,47 @@ def migrate() -> None:
     """Bring the database up to date. `serve` and `api` do this when they start."""
     with _database():
         print("The database is up to date.")
+
+
+def backup(file: Annotated[Path, typer.Argument(help="The zip to write. It must not exist.")]) -> None:
+    """Save the database and all stored files. The service may be running."""
+    from store import files
+    from store.backup import back_up
+    from store.database import Database
+
+    with _service() as settings:
+        if lacking := back_up(Database(settings.database_url), files.storage(settings), file):
+            raise Failure(
+                f"{file} was written, but storage lacks {some(lacking)}. If users have just deleted that, back up "
+                "again. If not, check FEWLABEL_STORAGE_URL."
+            )
+    answer(f"Saved to {file}.")
+
+
+def restore(
+    file: Annotated[Path, typer.Argument(help="What `fewlabel backup` wrote.")],
+    old_access: Annotated[
+        bool, typer.Option("--old-access", help="Restore its tokens and shares too, even those revoked since.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Replace all datasets and jobs by those of a backup. Stop the API and the workers first."""
+    from store import backup as backups
+    from store import files
+    from store.database import Database
+
+    if not file.is_file():
+        raise Failure(f"There is no file {file}. Nothing was changed.")
+    if sys.stdin.isatty() and not yes:
+        typer.confirm("All datasets, labels and jobs made since the backup will be lost. Go on?", abort=True)
+    with _service() as settings:
+        left = backups.restore(Database(settings.database_url), files.storage(settings), file, old_access=old_access)
+    answer(f"Restored from {file}. All browsers are signed out.")
+    if old_access:
+        answer("Its tokens and shares work again, even those revoked since. Check `fewlabel token list`.")
+    elif left.tokens or left.shares:
+        answer(f"Tokens left out: {some(left.tokens, 50) or 'none'}. Shares of datasets left out: {left.shares}.")
+        answer("They may have been revoked since the backup. Make them anew, or restore again with --old-access.")
 
 
 token = typer.Typer(help="Make and revoke named tokens, on a machine that reaches the database.", no_args_is_help=True)
@@ -100,10 +143,11 @@ def _database() -> Iterator["Database"]:
 
 @contextmanager
 def _service() -> Iterator["Settings"]:
-    from sqlalchemy.exc import OperationalError, ProgrammingError
+    from sqlalchemy.exc import DatabaseError, OperationalError, ProgrammingError
 
     from cli.settings import load_settings
     from store import logs
+    from store.database import outage_cause
 
     logs.configure()
     # Uvicorn raises the signal again once it has stopped; as an exception, it lets the worker hand back its run.
@@ -112,9 +156,13 @@ def _service() -> Iterator["Settings"]:
         (settings := load_settings()).make_home_private()
         yield settings
     except OperationalError as error:
-        raise Failure(f"The database cannot be opened. Check FEWLABEL_DATABASE_URL. ({error.orig})") from None
+        cause = outage_cause(error, "The database cannot be opened. Check FEWLABEL_DATABASE_URL")
+        raise Failure(f"{cause}. ({error.orig})") from None
     except ProgrammingError as error:
         raise Failure(f"The database is not migrated, or not ours to change. ({error.orig})") from None
+    except DatabaseError as error:
+        cure = "If it is damaged, move it aside and restore a backup"
+        raise Failure(f"The database gave an error. {cure}. ({error.orig})") from None
 
 
 def _listen(host: str, port: int, *, worker_device: str | None) -> None:
@@ -136,7 +184,8 @@ def _listen(host: str, port: int, *, worker_device: str | None) -> None:
         address = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
         # Logs of a deployed API are often shipped elsewhere, so only `serve` prints a link that signs in.
         link = f"/signin?token={app.state.backend.credentials.ticket()}" if worker_device else "/"
-        print(f"fewlabel is at http://{address}:{port}{link}\nThe token is in {token}", flush=True)
+        once = "The link signs one browser in, within 15 minutes. " if worker_device else ""
+        print(f"fewlabel is at http://{address}:{port}{link}\n{once}The token is in {token}", flush=True)
         # What is loaded by now lives for ever, and a full collection over it would stall a request.
         gc.freeze()
         # Without the time-out, an open event stream would block shutdown.

@@ -24,14 +24,14 @@ _OLDEST_SQLITE = (3, 35)  # for RETURNING
 _RESERVE_BYTES = 2**23
 
 
-def outage_cause(error: Exception) -> str:
+def outage_cause(error: Exception, otherwise: str = "The database is unreachable") -> str:
     """For a user, what one of `Unreachable` means."""
     original = getattr(error, "orig", None)
     if _sqlite_code(original) == sqlite3.SQLITE_FULL or getattr(original, "sqlstate", None) == "53100":
         return "The database's disk is full; deleting a job or a dataset frees space"
     if _sqlite_code(original) == sqlite3.SQLITE_IOERR:
         return "The database's disk is full or has failed"
-    return "The database is unreachable"
+    return otherwise
 
 
 def _sqlite_code(error: BaseException | None) -> int:

@@ -29,7 +29,7 @@ def check_in(
     trains: str | None,
     paused: str | None,
     lease_seconds: float,
-    note: str | None = None,,
+    note: str | None = None,
 ) -> None:
     news = {"seen_at": now(), "expires_at": now(lease_seconds), "paused": paused}
     seen = update(Worker).where(Worker.id == id).values(news).returning(Worker.id)

@@ -198,7 +198,7 @@ def test_a_change_to_a_job_and_a_workers_last_writes_do_not_deadlock(postgres):
     job, task = submit(database), claim(database)
     with ThreadPoolExecutor() as api, database.write() as finishing:
         queue.renew(finishing, task, 60, 0.9, None)
-        cancelled = api.submit(do, database, lambda session: queue.cancel(session, jobs.lock(session, job, "ann").id))
+        cancelled = api.submit(do, database, lambda session: queue.cancel(session, jobs.lock(session, job).id))
         eventually(lambda: finishing.scalar(text("SELECT count(*) FROM pg_locks WHERE NOT granted")))
         queue.succeed(finishing, task, [])
         finishing.commit()

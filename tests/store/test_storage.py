@@ -185,7 +185,7 @@ def test_cleaning_finishes_a_delete_and_an_upload_that_a_crash_cut_short(machine
     storage, _ = machines
     task, upload = running(database), datasets.Upload(filename="a.csv", options=ImportOptions())
     (storage / files.of_attempt(task)).write("model", b"")
-    jobs.remove(database, storage / "elsewhere", task.job_id, "ann")
+    jobs.remove(database, storage / "elsewhere", task.job_id)
     whole = datasets.upload(database, storage, io.BytesIO(b"a"), upload, "a", "ann")
     monkeypatch.setattr(datasets, "DatasetRow", None)
     with pytest.raises(TypeError):

@@ -95,7 +95,7 @@ def test_what_a_trainer_writes_after_its_job_was_deleted_is_removed(database, ru
     job, storage = submit(database, IGNORES_STOP), files.storage(settings_on_each_database)
     thread = in_progress(database, runner)
     (storage / files.of_attempt(tasks(database)[0])).write("late", b"")
-    jobs.remove(database, storage / "elsewhere", job, "ann")
+    jobs.remove(database, storage / "elsewhere", job)
     thread.join(30)
     assert list(storage.path("jobs").iterdir()) == []
 
