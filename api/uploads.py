@@ -1,7 +1,5 @@
 """The form that an upload comes in."""
 
-import csv
-
 from fastapi import UploadFile
 from pydantic import Field
 
@@ -29,8 +27,4 @@ class UploadForm(Spec):
     """Keep spellings such as AA and Aa apart."""
 
     def options(self) -> ImportOptions:
-        lines = (line for value in self.ignore_columns for line in value.splitlines())
-        ignored = [name for row in csv.reader(lines, skipinitialspace=True) for name in row if name]
-        named = self.model_dump(include=set(ImportOptions.model_fields))
-        given = {field: value for field, value in named.items() if value}
-        return ImportOptions.model_validate(given | {"ignore_columns": ignored})
+        return ImportOptions.typed(dict(self))

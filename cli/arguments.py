@@ -102,6 +102,10 @@ _READING: dict[str, tuple[Any, str]] = {
 }
 
 
+def reading_option(name: str) -> Any:
+    return typer.Option(f"--{name.replace('_', '-')}", help=_READING[name][1], rich_help_panel="Reading a file")
+
+
 def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the options for reading a file. Those that the user set arrive as its parameter `reading`."""
 
@@ -111,13 +115,9 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
         command(**arguments, reading=reading)
 
     parameters = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
-    for name, (kind, text) in _READING.items():
-        option = typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel="Reading a file")
-        annotation = Annotated[kind | None, option]
+    for name, (kind, _) in _READING.items():
+        annotation: Any = Annotated[kind | None, reading_option(name)]
         parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_options
-
-
-LabelColumn = IdColumn = Sheet = str | None

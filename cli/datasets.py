@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cli import display
-from cli.arguments import FORMATS, AsJson, Dataset, an_id, reads_a_file, writable
+from cli.arguments import FORMATS, AsJson, Dataset, an_id, reading_option, reads_a_file, writable
 from cli.client import Client, Json, given, succeeded
 from cli.results import model_run
 from cli.terminal import answer, document, remark
@@ -72,14 +72,17 @@ def select(
 
 def label(
     dataset: Dataset,
-    file: Annotated[
-        Path, typer.Argument(exists=True, dir_okay=False, help="CSV or xlsx, with the columns id and label.")
-    ],
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A table with the columns id and label.")],
+    sheet: Annotated[str | None, reading_option("sheet")] = None,
+    unlabelled: Annotated[str | None, reading_option("unlabelled")] = None,
+    encoding: Annotated[str | None, reading_option("encoding")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Add the labels in a file to a dataset. Blank cells change nothing."""
-    changed = Client.from_settings().post_file(f"/v1/datasets/{dataset}/labels", file)
+    reading = {"sheet": sheet, "unlabelled": unlabelled, "encoding": encoding}
+    changed = Client.from_settings().post_file(f"/v1/datasets/{dataset}/labels", file, reading)
     display.dataset(changed)
+    display.notes(changed["label_notes"])
     if as_json:
         document(changed)
 

@@ -144,11 +144,19 @@ _LISTINGS: dict[str, Columns] = {
         "rows": lambda data: data["rows"] or "-",
         "labelled": lambda data: data["labelled"] or "-",
     },
+    "predictions": {
+        "id": lambda each: each["id"],
+        "run": lambda each: each["run"],
+        "dataset": lambda each: each["dataset"],
+        "owner": lambda each: each["owner"],
+        "state": lambda each: each["state"],
+        "submitted": lambda each: _local_time(each["created_at"]),
+    },
     "workers": {
         "id": lambda worker: worker["id"],
         "device": lambda worker: worker["device"],
         "started": lambda worker: _local_time(worker["started_at"]),
-        "working on": lambda worker: ", ".join(worker["tasks"]) or "-",
+        "working on": lambda worker: ", ".join(worker["tasks"]) or ("private work" if worker["busy"] else "-"),
     },
 }
 

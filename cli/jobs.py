@@ -11,6 +11,7 @@ from cli.arguments import (
     Data,
     Job,
     PredictionsOutput,
+    an_id,
     file_or_id,
     predictions_file,
     reads_a_file,
@@ -81,8 +82,10 @@ def watch(job: Job, as_json: AsJson = False) -> None:
     _watch(Client.from_settings(), job, as_json)
 
 
-def cancel(job: Job, as_json: AsJson = False) -> None:
-    """Stop a job. Its finished runs keep their results."""
+def cancel(
+    job: Annotated[str, typer.Argument(callback=an_id, help="A job's or a prediction's id.")], as_json: AsJson = False
+) -> None:
+    """Stop a job or a prediction. A job's finished runs keep their results."""
     _change(job, "cancel", as_json)
 
 
@@ -92,11 +95,13 @@ def retry(job: Job, as_json: AsJson = False) -> None:
 
 
 def _change(job: str, action: str, as_json: bool) -> None:
-    changed = Client.from_settings().post(f"/v1/jobs/{job}/{action}")
+    kind = "predictions" if job.startswith("pred_") and action == "cancel" else "jobs"
+    changed = Client.from_settings().post(f"/v1/{kind}/{job}/{action}")
     if as_json:
         document(changed)
     else:
-        answer(f"{job}: {changed['state']}. Runs: {display.run_counts(changed)}.")
+        runs = f" Runs: {display.run_counts(changed)}." if kind == "jobs" else ""
+        answer(f"{job}: {changed['state']}.{runs}")
 
 
 def _submit(client: Client, spec: Json) -> str:

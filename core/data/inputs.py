@@ -44,7 +44,7 @@ class Column(Record):
     categories: list[str] = []
     day_first: bool | None = None
     """The order that dates like 01/02/2024 were read in, if there are any."""
-    set_aside: Literal["id", "text", "doubtful dates"] | None = None
+    set_aside: Literal["id", "text", "doubtful dates", "label"] | None = None
     """Why no model is trained on this column. It is kept for models that other data taught to use it."""
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from core.arrays import Floats, Ints, Mask
+from core.data.cells import date_text
 from core.data.inputs import Column, Table
 from core.specs.exhibits import ColumnContrast
 from core.validation.clusters import Clusters
@@ -18,7 +19,6 @@ _MOST_COLUMNS, _LEAST_DELTA = 3, 0.3
 _ROWS_TO_RANK, _CATEGORIES_TO_TRY = 2000, 100
 # What a contrast is about, where it is not a category's code.
 _BLANK, _MEDIAN = -1, -2
-_SECONDS_PER_DAY = 86_400
 
 
 def contrasts(table: Table, clusters: Clusters) -> dict[int, list[ColumnContrast]]:
@@ -85,6 +85,4 @@ def _contrast(column: Column, cells: Floats, member: Mask, subject: int) -> Colu
 
 
 def _text(column: Column, value: float | np.floating, digits: int = 7) -> str:
-    if column.kind == "date":
-        return str(np.datetime_as_string(np.datetime64(round(value * _SECONDS_PER_DAY), "s"), unit="auto"))
-    return f"{value:.{digits}g}"
+    return date_text(float(value)) if column.kind == "date" else f"{value:.{digits}g}"

@@ -2,25 +2,31 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import date
+from typing import Literal, get_args
 
 import numpy as np
 
 from core.arrays import Floats, Ints
+from core.data.cells import CLOCK_DAY
 from core.data.inputs import Column, Table
 from core.data.quoting import quoted
 from core.errors import BadData, some
 from core.specs.base import Record
 
 # Rarer categories than these read like unseen ones: all zeros.
-_MAX_CATEGORIES = 100
+MAX_CATEGORIES = 100
+# The one-hot values of a whole table stay within these, as long as that leaves each column a few.
+_MOST_ONE_HOT_CELLS, _MOST_ONE_HOT_FEATURES, _FEWEST_SLOTS = 2**27, 5_000, 8
 # In standard deviations. It keeps a wild value from overflowing float32 further on.
 _FARTHEST = 1e6
 _FAR = 10
 _SAMPLE_ROWS = 1000
 _EPOCH = date(1970, 1, 1).toordinal()
 _HOLDS = {"number": "numbers", "date": "dates", "category": "categories"}
+
+Cycle = Literal["day", "week", "year"]
 
 
 class ColumnCoding(Record):
@@ -30,15 +36,31 @@ class ColumnCoding(Record):
     mean: float = 0
     scale: float = 1
     flags_missing: bool = False
+    slots: int | None = None
+    """How many features the categories share, where that is fewer than one each."""
+    cycles: list[Cycle] = []
+    """A date's place in each of these is a point on a circle: its hour, weekday and month."""
 
     @property
     def width(self) -> int:
-        return (len(self.column.categories) if self.column.kind == "category" else 1) + self.flags_missing
+        values = self.slots or len(self.column.categories) if self.column.kind == "category" else 1
+        return values + 2 * len(self.cycles) + self.flags_missing
+
+
+def category_slots(columns: Sequence[Column], rows: int) -> int:
+    """The most features that a column of categories gets."""
+    sizes = np.array([len(column.categories) for column in columns if not column.set_aside])
+    budget = min(_MOST_ONE_HOT_CELLS // rows, _MOST_ONE_HOT_FEATURES)
+    fitting = (most for most in range(MAX_CATEGORIES, _FEWEST_SLOTS, -1) if sizes.clip(0, most).sum() <= budget)
+    most = next(fitting, _FEWEST_SLOTS)
+    return most if sizes.max() > most else MAX_CATEGORIES
 
 
 def fit_columns(table: Table, rows: Ints) -> list[ColumnCoding]:
     values = np.asarray(table.values)
-    codings = [_fit(column, values[:, i][rows]) for i, column in enumerate(table.columns) if not column.set_aside]
+    used = [(column, values[:, index]) for index, column in enumerate(table.columns) if not column.set_aside]
+    slots = category_slots(table.columns, len(table)) if used else 0
+    codings = [_fit(column, cells[rows], slots) for column, cells in used]
     if not codings:
         raise BadData(
             "No column of this table is a feature; the dataset's notes say why. "
@@ -47,18 +69,31 @@ def fit_columns(table: Table, rows: Ints) -> list[ColumnCoding]:
     return codings
 
 
-def _fit(column: Column, values: Floats) -> ColumnCoding:
+def _fit(column: Column, values: Floats, slots: int) -> ColumnCoding:
     present = values[~np.isnan(values)]
     flags_missing = len(present) < len(values)
     if column.kind == "category":
         codes, counts = np.unique(present.astype(int), return_counts=True)
         ranked = sorted(zip(-counts, (column.categories[code] for code in codes), strict=True))
-        kept = Column(name=column.name, kind="category", categories=[name for _, name in ranked[:_MAX_CATEGORIES]])
-        return ColumnCoding(column=kept, flags_missing=flags_missing)
+        kept = Column(name=column.name, kind="category", categories=[name for _, name in ranked[:MAX_CATEGORIES]])
+        return ColumnCoding(
+            column=kept, flags_missing=flags_missing, slots=slots if slots < len(kept.categories) else None
+        )
     if len(present) == 0 or present.min() == present.max() or (spread := present.std()) == 0:
         # Scale 0 silences a column that taught nothing, whatever it holds later.
         return ColumnCoding(column=column, scale=0, flags_missing=flags_missing)
-    return ColumnCoding(column=column, mean=present.mean(), scale=1 / spread, flags_missing=flags_missing)
+    cycles = [cycle for cycle in get_args(Cycle) if column.kind == "date" and np.ptp(_phase(present, cycle))]
+    return ColumnCoding(
+        column=column, mean=present.mean(), scale=1 / spread, flags_missing=flags_missing, cycles=cycles
+    )
+
+
+def _phase(days: Floats, cycle: Cycle) -> Floats:
+    """From 0 to 1: the time of day, the weekday or the month."""
+    if cycle == "day":
+        return days % 1
+    whole = np.floor(days).astype(np.int64)
+    return whole % 7 / 7 if cycle == "week" else whole.astype("M8[D]").astype("M8[M]").astype(np.int64) % 12 / 12
 
 
 def encode_columns(codings: list[ColumnCoding], table: Table, rows: Ints) -> Floats:
@@ -82,10 +117,15 @@ def encode_columns(codings: list[ColumnCoding], table: Table, rows: Ints) -> Flo
         present = np.flatnonzero(~missing)
         if len(present) and coding.column.kind == "category":
             slots = _slots(coding.column, found, values[present])
-            features[present[slots >= 0], start + slots[slots >= 0]] = 1
+            features[present[slots >= 0], start + slots[slots >= 0] % (coding.slots or MAX_CATEGORIES)] = 1
         elif len(present) and coding.scale:
-            standard = (_quantities(coding.column, found, values[present]) - coding.mean) * coding.scale
-            features[present, start] = standard.clip(-_FARTHEST, _FARTHEST)
+            quantities = _quantities(coding.column, found, values[present])
+            features[present, start] = ((quantities - coding.mean) * coding.scale).clip(-_FARTHEST, _FARTHEST)
+            for at, cycle in enumerate(coding.cycles):
+                angle = 2 * np.pi * _phase(quantities, cycle)
+                # Each then varies as much as a standardised number does.
+                features[present, start + 2 * at + 1] = math.sqrt(2) * np.sin(angle)
+                features[present, start + 2 * at + 2] = math.sqrt(2) * np.cos(angle)
         start += coding.width
         if coding.flags_missing:
             features[:, start - 1] = missing
@@ -101,19 +141,23 @@ def out_of_range(codings: list[ColumnCoding], table: Table) -> list[str]:
 
 
 def _by_name(names: list[str]) -> Callable[[str], int]:
-    """A look-up of positions: of the same text, else of the only one alike but for case, else -1."""
+    """A look-up of positions: of the same text, else of the only one alike but for case or quotes, else -1."""
     exact = {name: index for index, name in enumerate(names)}
     alike: dict[str, int] = {}
     for index, name in enumerate(names):
-        alike[name.casefold()] = -1 if name.casefold() in alike else index
-    return lambda name: exact.get(name, alike.get(name.casefold(), -1))
+        alike[key] = -1 if (key := name.casefold().strip("'")) in alike else index
+    return lambda name: exact.get(name, alike.get(name.casefold().strip("'"), -1))
 
 
 def _slots(trained: Column, found: Column, values: Floats) -> Ints:
     """For each value, which trained category it is; -1 for an unseen one."""
-    if found.kind == "date":
-        raise _mismatch(trained, "dates")
     distinct, inverse = np.unique(values, return_inverse=True)
+    if found.kind == "date":
+        # Times of day are categories among words such as "noon", and were so up to release 0.2.0.
+        at_second = {_second(name): index for index, name in enumerate(trained.categories)}
+        if set(at_second) <= {None}:
+            raise _mismatch(trained, "dates")
+        return np.array([at_second.get(round((days - CLOCK_DAY) * 86_400), -1) for days in distinct])[inverse]
     if found.kind == "category":
         slot = _by_name(trained.categories)
         return np.array([slot(found.categories[int(code)]) for code in distinct])[inverse]
@@ -148,6 +192,14 @@ def _quantities(trained: Column, found: Column, values: Floats) -> Floats:
 def _number(text: str) -> float:
     """NaN unless the text is a plain number."""
     return float(text) if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text) else math.nan
+
+
+def _second(text: str) -> int | None:
+    """The second of the day, if the text is a time."""
+    if not (time := re.fullmatch(r"(?i)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([ap]m)?", text)):
+        return None
+    hour = int(time[1]) % 12 + 12 * (time[4].lower() == "pm") if time[4] else int(time[1])
+    return hour * 3600 + int(time[2]) * 60 + round(float(time[3] or 0))
 
 
 def _swapped(days: float) -> int:

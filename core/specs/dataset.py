@@ -1,7 +1,9 @@
 """What is known of a dataset without opening it: enough to check a spec and resolve its defaults."""
 
+import csv
 import unicodedata
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator
 
@@ -40,6 +42,14 @@ class ImportOptions(Spec):
     unlabelled: Text | None = None
     encoding: Encoding | None = None
     exact_labels: bool = False
+
+    @classmethod
+    def typed(cls, fields: Mapping[str, Any]) -> Self:
+        """From a form or a command line, where a blank means the default and columns have commas between them."""
+        lines = (line for value in fields.get("ignore_columns", ()) for line in value.splitlines())
+        ignored = [name for row in csv.reader(lines, skipinitialspace=True) for name in row if name]
+        given = {field: value for field, value in fields.items() if value and field in cls.model_fields}
+        return cls.model_validate(given | {"ignore_columns": ignored})
 
 
 class ImageShape(Record):

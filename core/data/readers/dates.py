@@ -2,10 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
+
+from core.data.cells import CLOCK_DAY
 
 _ZONE = r" ?(?:Z|UTC|[+-][0-9]{2}:?[0-9]{2})?$"
 _TIME = r"[T ]+([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])?" + _ZONE
+_CLOCK = r"^(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)? ?(?:[AaPp][Mm])?$"
 # Each shape of date with its readings. Two are day first and month first.
 _SHAPES = {
     r"\d{4}-\d\d?-\d\d?": ["%Y-%m-%d"],
@@ -38,6 +42,8 @@ class Dates:
 
 def parse_dates(cells: pl.Series) -> Dates | None:
     """From trimmed text. None if the first cells hold no date."""
+    if cells.drop_nulls().head(_SAMPLE_ROWS).str.contains(_CLOCK).any():
+        cells = cells.str.replace(_CLOCK, f"{np.datetime64(CLOCK_DAY, 'D')} $0")
     sample = cells.drop_nulls().head(_SAMPLE_ROWS).str.replace(_TIME, "")
     if not sample.str.contains(f"^(?:{'|'.join(_SHAPES)})$").any():
         return None

@@ -1,19 +1,19 @@
-"""CSV and its relatives, as people and spreadsheets save them."""
+"""Tables in text files, as people and spreadsheets save them."""
 
-import io
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import IO, TextIO
+from typing import TextIO
 
 import chardet
+import polars as pl
 
 from core.data.readers.grid import sheet_of
 from core.data.readers.numbers import uses_decimal_comma
+from core.data.readers.records import read_json
 from core.data.readers.rows import Rows
 from core.data.readers.sheet import Sheet
 from core.data.readers.splitting import LONGEST_LINE, Splitter
@@ -21,49 +21,55 @@ from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp949")
 # Commas come last and lose ties: they turn up inside the cells of the others' files.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "commas"}
 _SAMPLE_BYTES = 2**25
-_SAMPLE_LINES = 200
+_SAMPLE_LINES, _SAMPLE_CHARACTERS = 1_000, 2**21
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 2_000, 200
 _READING_SHARE = 0.6
 
 
-def read_delimited(
-    file: IO[bytes],
-    options: ImportOptions,
-    monitor: Monitor,
-    scratch: Path | None = None,
-    expect_header: bool = True,
-) -> Sheet:
-    found = chardet.detect(file.read(_SAMPLE_BYTES), max_bytes=_SAMPLE_BYTES, include_encodings=_ENCODINGS)["encoding"]
+def read_text(path: Path, options: ImportOptions, monitor: Monitor, scratch: Path | None) -> Sheet:
+    encoding = options.encoding or _encoding(path, monitor)
+    size, marked = path.stat().st_size, "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    try:
+        with path.open(encoding=marked, newline="") as text:
+            is_json = re.match(r'\s*(\{\s*["}]|\[\s*[\[{])', text.read(4096))
+            text.seek(0)
+            if is_json:
+                return read_json(text, monitor, scratch)
+            splitter = _splitter(text, monitor)
+
+            def blocks() -> Iterator[Rows]:
+                for rows in splitter.blocks(monitor):
+                    monitor.progress(_READING_SHARE * text.buffer.tell() / size)
+                    yield rows
+
+            sheet = sheet_of(blocks(), options, monitor, scratch)
+    except UnicodeError as error:
+        raise BadData(
+            f"The file is not {encoding} text throughout: it is cut short, or in another encoding. "
+            "Name that with the option encoding, or save the file as CSV (UTF-8)."
+        ) from error
+    sample = pl.concat(sheet.columns(sheet.names[:_SAMPLE_COLUMNS], _SAMPLE_ROWS))
+    return replace(sheet, decimal_comma=uses_decimal_comma(sample, splitter.separator == ";", monitor))
+
+
+def _encoding(path: Path, monitor: Monitor) -> str:
+    with path.open("rb") as file:
+        sample = file.read(_SAMPLE_BYTES)
+    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
     if found is None:
         raise BadData("The file is not text. Save the table as CSV (UTF-8), and upload that.")
     encoding = found.replace("ascii", "utf-8")  # Its superset, for the sake of what follows the sample.
     if not encoding.lower().startswith("utf-8"):
-        monitor.note(f"The text was read as {encoding}. If names look garbled, save the file as CSV (UTF-8).")
-    size = file.seek(0, io.SEEK_END)
-    try:
-        splitter = _splitter(io.TextIOWrapper(file, encoding, newline=""), monitor)
-
-        def blocks() -> Iterator[Rows]:
-            for rows in splitter.blocks(monitor):
-                monitor.progress(_READING_SHARE * file.tell() / size)
-                yield rows
-
-        sheet = sheet_of(blocks(), options, monitor, scratch, expect_header)
-    except UnicodeError as error:
-        raise BadData(
-            f"The file is not {encoding} text throughout: it is cut short, or in another encoding. "
-            "Save it as CSV (UTF-8), and upload it again."
-        ) from error
-    return replace(sheet, decimal_comma=uses_decimal_comma(sheet, splitter.separator == ";", monitor))
+        monitor.note(f"The text was read as {encoding}. If names look garbled, set the option encoding.")
+    return encoding
 
 
 def _splitter(text: TextIO, monitor: Monitor) -> Splitter:
     """Set up as the first lines suggest, and at the first row."""
-    text.seek(0)
-    head = list(islice(iter(partial(text.readline, LONGEST_LINE), ""), _SAMPLE_LINES))
+    head = (text.read(_SAMPLE_CHARACTERS) + text.readline(LONGEST_LINE)).splitlines(keepends=True)[:_SAMPLE_LINES]
     text.seek(0)
     if declared := re.fullmatch(r'"?sep=([\t;|,])"?\s*', "".join(head[:1])):
         separator, head = declared[1], head[1:]
@@ -71,8 +77,10 @@ def _splitter(text: TextIO, monitor: Monitor) -> Splitter:
     else:
         separator = _separator(head)
     if separator != ",":
-        monitor.note(f"Cells are separated by {_SEPARATORS[separator]}.")
-    return Splitter(text, separator, _is_spaced(head, separator), done=int(bool(declared)))
+        monitor.note(f"Cells are separated by {_SEPARATORS.get(separator, 'spaces')}.")
+    single = re.compile(rf"(?:^|[{separator}]) *'[^']*'(?:[{separator}]|\s*$)")
+    quote = "'" if 2 * sum(bool(single.search(line)) for line in _unquoted(head)) > len(head) else '"'
+    return Splitter(text, separator, separator == " " or _is_spaced(head, separator), int(bool(declared)), quote)
 
 
 def _unquoted(lines: list[str]) -> list[str]:
@@ -81,10 +89,16 @@ def _unquoted(lines: list[str]) -> list[str]:
 
 def _separator(lines: list[str]) -> str:
     """The one that splits the most lines, and splits them most alike."""
-    fit = {}
+    fit, bare = {}, [line for line in _unquoted(lines) if line.strip()]
     for separator in _SEPARATORS:
-        if counts := Counter(line.count(separator) for line in _unquoted(lines) if separator in line):
+        if counts := Counter(line.count(separator) for line in bare if separator in line):
             fit[separator] = counts.total() + max(counts.values())
+    # Spaces are in most cells of text, so they separate only where nothing else does, and most lines agree.
+    words = Counter(len(line.split()) for line in bare)
+    if max(fit.values(), default=0) < len(bare) and any(
+        n > 1 and alike > 0.6 * len(bare) for n, alike in words.items()
+    ):
+        return " "
     return max(fit, key=fit.__getitem__, default=",")
 
 

@@ -13,6 +13,10 @@ _TEST = {"test", "testing"}
 _VALIDATION = {"val", "valid", "validation"}
 _PARTS = _TRAIN | _TEST | _VALIDATION
 _UNLABELLED = {"unlabelled", "unlabeled", "_unlabelled", "_unlabeled"}
+_VARIANT = re.compile(r"(train|test|val)[-_ ]?(?:[0-9]+|set|data|images|imgs)", re.IGNORECASE)
+_TO_PREDICT = re.compile(
+    r"(test(ing)?|(to[-_ ]?)?pred(ict(ions?)?)?|inference)[-_ ]?([0-9]*|set|data|images|imgs)", re.I
+)
 _GENERIC = {"images", "image", "imgs", "img", "photos", "pictures", "data"}
 
 Folders = tuple[str, ...]
@@ -27,7 +31,7 @@ class Places:
 def read_folders(paths: Sequence[str], monitor: Monitor) -> Places:
     """One entry for each of the images at `paths`."""
     folders = [tuple(path.split("/")[:-1]) for path in paths]
-    parts = _compound_parts({name for each in set(folders) for name in each})
+    parts = _part_names({name for each in set(folders) for name in each})
     folders = [tuple(parts.get(name, name) for name in each) for each in folders] if parts else folders
     distinct = set(folders)
     wrapping = _shared_depth(distinct)
@@ -45,18 +49,23 @@ def read_folders(paths: Sequence[str], monitor: Monitor) -> Places:
         for each in distinct
         if _UNLABELLED.isdisjoint(name.casefold() for name in each)
     }
-    classes = _classes({each: names for each, names in inner.items() if names}, monitor)
+    inner = {each: names for each, names in inner.items() if names}
+    aside = _to_predict(inner, part, monitor)
+    classes = _classes({each: names for each, names in inner.items() if each not in aside}, monitor)
     return Places([classes.get(each) for each in folders], [part.get(each) in test for each in folders])
 
 
-def _compound_parts(names: set[str]) -> dict[str, str]:
-    """Folders like seg_train and seg_test, or training_set and test_set, with the part that each stands for."""
+def _part_names(names: set[str]) -> dict[str, str]:
+    """Folders like seg_train and seg_test, or test1 beside train, with the part that each stands for."""
     alike: dict[tuple[str, ...], dict[str, str]] = defaultdict(dict)
     for name in names:
         words = re.split(r"[-_ ]", name.casefold())
-        if len(words) > 1 and len(parts := _PARTS.intersection(words)) == 1:
-            alike[tuple(word for word in words if word not in parts)][name] = min(parts)
-    return {name: part for found in alike.values() if len(set(found.values())) > 1 for name, part in found.items()}
+        if len(words) > 1 and len(said := _PARTS.intersection(words)) == 1:
+            alike[tuple(word for word in words if word not in said)][name] = min(said)
+    parts = {name: part for found in alike.values() if len(set(found.values())) > 1 for name, part in found.items()}
+    numbered = {name: found[1].lower() for name in names if (found := _VARIANT.fullmatch(name))}
+    # test1/ and test2/ by themselves may be two classes.
+    return parts | (numbered if _TRAIN & {name.casefold() for name in (*names, *numbered.values())} else {})
 
 
 def _name_at(folders: Folders, depth: int) -> str:
@@ -83,6 +92,22 @@ def _test_names(parts: set[str], monitor: Monitor) -> set[str]:
     if test:
         monitor.note(f"The dataset's own test part is in {some(sorted(test))}; all other images are for training.")
     return test
+
+
+def _to_predict(inner: dict[Folders, Folders], part: dict[Folders, str], monitor: Monitor) -> set[Folders]:
+    """Folders like test/ or seg_pred/ that stand beside the parts, or beside two classes or more."""
+    aside = {
+        each
+        for each, names in inner.items()
+        if each not in part and _TO_PREDICT.fullmatch(re.sub(r"^\w+_(?=pred)", "", names[0]))
+    }
+    if not aside or not (part or len({names for each, names in inner.items() if each not in aside}) > 1):
+        return set()
+    monitor.note(
+        f"Taken for images to predict, and so unlabelled: {some(sorted({inner[each][0] for each in aside}))}. "
+        "If that is a class, rename the folder or list its images in a label file."
+    )
+    return aside
 
 
 def _classes(inner: dict[Folders, Folders], monitor: Monitor) -> dict[Folders, str]:

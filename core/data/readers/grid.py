@@ -11,18 +11,20 @@ import numpy as np
 import polars as pl
 
 from core.arrays import Ints, Mask
+from core.data.cells import MISSING
 from core.data.csv_out import restored
 from core.data.quoting import counted, quoted
-from core.data.readers.header import filled, find_start, gives_units, is_value
+from core.data.readers.header import filled, find_start, gives_units, is_value, joined, names_rows, numeric_columns
 from core.data.readers.roles import ITEM_NAMES, known_names
 from core.data.readers.rows import Record, Row, Rows
-from core.data.readers.sheet import Sheet, check_size, column_names, row_numbers
+from core.data.readers.sheet import Sheet, check_size, column_names, row_numbers, stored
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
-_SAMPLE_ROWS = 100
-_FOOTER_ROWS = 5
+_SAMPLE_ROWS, _SAMPLE_CELLS = 100, 20_000
+_TOTAL_ROWS, _FOOTER_ROWS = 5, 1_000
+_ORANGE_ROLES = {"", "class", "meta", "ignore", "weight"}
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|합계|총계", re.IGNORECASE)
 
 
@@ -59,25 +61,25 @@ class _Top:
     """The commonest length of a row. It exceeds `width` where every row ends in a separator."""
     end: int
     """The number of the last row above the data, or 0."""
+    starts_numeric: bool
+    """Whether the first column holds numbers or dates."""
 
 
-def sheet_of(
-    blocks: Iterable[Rows], options: ImportOptions, monitor: Monitor, scratch: Path | None, expect_header: bool = True
-) -> Sheet:
-    """The cells wait in `scratch`, or in memory if that is None."""
+def sheet_of(blocks: Iterable[Rows], options: ImportOptions, monitor: Monitor, scratch: Path | None) -> Sheet:
+    """The cells wait in `scratch`. With None it is a label file: they are in memory, and a header is optional."""
     odd = _Oddities()
     head, blocks = _peeked(_non_empty(blocks, odd))
-    top = _read_top(head, options, monitor, expect_header)
+    top = _read_top(head, options, monitor, expect_header=scratch is not None)
     below = (rows.where(rows.lines > top.end) for rows in blocks)
 
-    stored: list[pl.LazyFrame] = []
+    parts: list[pl.LazyFrame] = []
     lines: list[Ints] = []
     used = set(filled(top.header))
-    for rows in filter(len, (_rectangular(rows, top, odd) for rows in _without_footer(below, top.header, odd))):
+    for rows in filter(len, (_rectangular(rows, top, odd) for rows in _without_footer(below, top, odd))):
         lines.append(rows.lines)
         check_size(sum(map(len, lines)), top.width)
         used.update(index for index, cells in enumerate(rows.cells) if index not in used and (cells != "").any())
-        stored.append(_stored(rows.cells, scratch and scratch / f"cells-{len(stored)}.arrow"))
+        parts.append(stored(rows.cells, scratch and scratch / f"cells-{len(parts)}.arrow"))
     if not lines:
         raise BadData("The file has a header and no rows below it. Add the data, and upload it again.")
     odd.report(monitor)
@@ -91,16 +93,9 @@ def sheet_of(
 
     def read(positions: Sequence[int], rows: int) -> list[pl.Series]:
         wanted = [str(kept[position]) for position in positions]
-        return list(map(restored, pl.concat(stored).select(wanted).head(rows).collect()))
+        return list(map(restored, pl.concat(parts).select(wanted).head(rows).collect()))
 
     return Sheet(names, np.concatenate(lines), read)
-
-
-def _stored(cells: pl.DataFrame, path: Path | None) -> pl.LazyFrame:
-    if path is None:
-        return cells.lazy()
-    cells.write_ipc(path, compression="lz4")
-    return pl.scan_ipc(path, glob=False, hive_partitioning=False)
 
 
 def _without(rows: Rows, skipped: Mask, lines: list[int]) -> Rows:
@@ -121,8 +116,9 @@ def _peeked(blocks: Iterator[Rows]) -> tuple[list[Record], Iterator[Rows]]:
     seen = []
     for rows in blocks:
         seen.append(rows)
-        head += rows.records(slice(_SAMPLE_ROWS - len(head)))
-        if len(head) == _SAMPLE_ROWS:
+        wanted = max(_SAMPLE_ROWS, min(_SAMPLE_CELLS // rows.cells.width, 10 * _SAMPLE_ROWS), len(head))
+        head += rows.records(slice(wanted - len(head)))
+        if len(head) == wanted:
             break
     return head, chain(seen, blocks)
 
@@ -133,46 +129,63 @@ def _read_top(head: list[Record], options: ImportOptions, monitor: Monitor, expe
     lines, rows = [line for line, _ in head], [row for _, row in head]
     known = known_names(options).union(() if expect_header else ITEM_NAMES)
     start, has_header = find_start(rows, known, expect_header)
+    header, data = (rows[start], start + 1) if has_header else ([], start)
+    if has_header and start and (both := joined(rows[start - 1], header)):
+        header, start = both, start - 1
+    elif has_header and rows[data + 2 :]:
+        # Orange writes each column's type, and then its role.
+        if "class" in rows[data + 1] and _ORANGE_ROLES.issuperset(rows[data + 1]):
+            data += 2
+        elif len(header) > 2 and gives_units(rows[data], rows[data + 1 :]):
+            header = joined(header, rows[data]) or header
+            data += 1
     if start:
         titles = row_numbers(lines[:start])
         monitor.note(f"Skipped as a title above the table: {titles} ({quoted(' '.join(rows[0]).strip())}).")
-    header = rows[start] if has_header else []
-    width = len(header) or max(map(len, rows[start:]))
-    start += has_header
-    if len(header) > 3 and len(rows) > start + 2 and gives_units(rows[start], rows[start + 1 :]):
-        monitor.note(f"Skipped as a row of units: row {lines[start]}.")
-        start += 1
-    usual = Counter(map(len, rows[start:])).most_common(1)[0][0] if rows[start:] else width
-    return _Top(header, width, usual, lines[start - 1] if start else 0)
+    if data > start + 1:
+        monitor.note(
+            f"Not data, but part of the header, or the columns' units or types: {row_numbers(lines[start + 1 : data])}."
+        )
+    if names_rows(header, rows[data:]):
+        monitor.note("The header is one name short, as R writes it, so the first column was taken for the ids.")
+        header = ["id", *header]
+    width = len(header) or max(map(len, rows[data:]))
+    usual = Counter(map(len, rows[data:])).most_common(1)[0][0] if rows[data:] else width
+    numeric = numeric_columns([row[:1] for row in rows[data:] if len(filled(row)) > 1][:10])
+    return _Top(header, width, usual, lines[data - 1] if data else 0, bool(numeric))
 
 
-def _without_footer(blocks: Iterable[Rows], header: Row, odd: _Oddities) -> Iterator[Rows]:
+def _without_footer(blocks: Iterable[Rows], top: _Top, odd: _Oddities) -> Iterator[Rows]:
     held: deque[Rows] = deque()
     for rows in blocks:
         held.append(rows)
         while sum(map(len, held)) - len(held[0]) > _FOOTER_ROWS:
             yield held.popleft()
-    last = slice(-_FOOTER_ROWS - 1, None)
-    odd.footers = _footer([record for rows in held for record in rows.records(last)][last], header)
+    last = slice(-max(_TOTAL_ROWS + 1, min(_FOOTER_ROWS, 10 * _SAMPLE_CELLS // top.width)), None)
+    odd.footers = _footer([record for rows in held for record in rows.records(last)][last], top)
     yield from (rows.where(~np.isin(rows.lines, odd.footers)) for rows in held)
 
 
-def _footer(tail: list[Record], header: Row) -> list[int]:
+def _footer(tail: list[Record], top: _Top) -> list[int]:
     """Numbers of the totals and remarks that end `tail`."""
 
     def is_remark(row: Row) -> bool:
-        cell = row[0].strip()
-        return len(header) > 2 and filled(row) == [0] and " " in cell and not is_value(cell)
+        cell, alone = row[0].strip(), filled(row) == [0]
+        # The commas of a sentence, unlike those of the table, have a space after them.
+        is_prose = " " in cell and all(row[position].startswith(" ") for position in filled(row)[1:])
+        if top.starts_numeric:
+            return (alone or is_prose) and not is_value(cell) and cell.casefold() not in MISSING - {"--"}
+        return top.width > 2 and (is_prose or (alone and not any(map(str.isalnum, cell)))) and not is_value(cell)
 
     def is_total(row: Row) -> bool:
         first, *others = [row[position].strip() for position in filled(row)] or [""]
-        is_item = header[:1] == ["id"] and len(filled(row)) == len(header)
+        is_item = top.header[:1] == ["id"] and len(filled(row)) == top.width
         return bool(_TOTAL.fullmatch(first) and others) and all(map(is_value, others)) and not is_item
 
     end = len(tail)
     # A row like those above it is data: ids with spaces and nothing beside them, or a class called "total".
-    for is_footer in (is_remark, is_total, is_remark):
-        if tail and not is_footer(tail[0][1]):
+    for is_footer, most in ((is_remark, end), (is_total, _TOTAL_ROWS), (is_remark, end)):
+        if tail and not is_footer(tail[max(0, end - most - 1)][1]):
             while is_footer(tail[end - 1][1]):
                 end -= 1
     return [line for line, _ in tail[end:]]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from itertools import accumulate, chain, pairwise, zip_longest
 
 from core.data.cells import MISSING
 from core.data.readers.rows import Row
@@ -26,11 +27,19 @@ def find_start(rows: Sequence[Row], known: Collection[str], expect_header: bool)
     `known` holds casefolded names that only a header would use. `expect_header` settles a table that is
     all text and gives no sign either way.
     """
-    body = rows[len(rows) // 2 :]
-    numeric = _numeric_columns(body)
+    # Notes above and remarks below may be longer than the table.
+    tabular = [row for row in rows if len(filled(row)) > 1 and not row[0].startswith("# ")] or rows
+    body = tabular[len(tabular) // 2 :]
+    numeric = numeric_columns(body)
     used = len({position for row in body for position in filled(row)})
     length = Counter(map(len, body)).most_common(1)[0][0]
-    start = next((index for index, row in enumerate(rows) if 2 * len(filled(row)) > used), 0)
+    wide = [index for index, row in enumerate(rows) if 2 * len(filled(row)) > used]
+    # Notes may hold separators, and so look wide. The first data row shows where they end.
+    data = next((index for index in wide if _holds_values(rows[index], numeric, length)), 0)
+    above = [index for index in wide if index < data]
+    named = (index for index in above if _has_known_name(rows[index], rows[index + 1 :], known))
+    fitting = (index for index in above if len(rows[index]) >= length - 1 and not _is_note(rows[index], body[0]))
+    start = next(chain(named, fitting, wide), 0)
 
     # A title can be wide too; the header below it is then wider, and still holds no data.
     def is_header_below(row: Row, below: Row) -> bool:
@@ -49,13 +58,48 @@ def find_start(rows: Sequence[Row], known: Collection[str], expect_header: bool)
     return next((index for index, title in enumerate(titles) if not title), 0), False
 
 
+def _holds_values(row: Row, numeric: set[int], length: int) -> bool:
+    values = [row[position] for position in numeric if position < len(row) and is_value(row[position])]
+    return len(row) >= length and 2 * len(values) > len(numeric)
+
+
+def _is_note(row: Row, data: Row) -> bool:
+    """Whether it is a comment, or a sentence that its commas have cut up."""
+    spaced = [all(each[position].startswith(" ") for position in filled(each)[1:]) for each in (row, data)]
+    return (row[0].startswith("# ") and len(row) != len(data)) or (" " in row[0] and spaced == [True, False])
+
+
+def joined(upper: Row, lower: Row) -> Row | None:
+    """The names of a header on two rows, if these are one: the upper names some columns, and groups others."""
+    pairs = [(above.strip(), below.strip()) for above, below in zip_longest(upper, lower, fillvalue="")]
+    alone = [position for position, (above, below) in enumerate(pairs) if above and below in ("", above)]
+    grouped = any(
+        above and below != above and not after and beside for (above, below), (after, beside) in pairwise(pairs)
+    )
+    if not (alone and grouped and len(filled(upper)) > 1):
+        return None
+    groups = accumulate((above for above, _ in pairs), lambda earlier, above: above or earlier)
+    return [
+        above if position in alone else below and f"{group} {below}".strip()
+        for position, (group, (above, below)) in enumerate(zip(groups, pairs, strict=True))
+    ]
+
+
+def names_rows(header: Row, rows: Sequence[Row]) -> bool:
+    """Whether every row starts with a name of its own, for which the header has no cell."""
+    if len(rows) < 3 or "id" in map(str.casefold, header) or any(len(row) != len(header) + 1 for row in rows):
+        return False
+    names = {row[0] for row in rows if row[0].isdigit() or not is_value(row[0])}
+    return len(names) == len(rows) and any(row[-1].strip() for row in rows)
+
+
 def gives_units(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row under a header has words, and no values, where the rows below it have values."""
     worded = [position for position in filled(row) if not _is_missing(row[position])]
-    return not any(map(is_value, row)) and 2 * len(_numeric_columns(below).intersection(worded)) > len(worded)
+    return not any(map(is_value, row)) and 2 * len(numeric_columns(below).intersection(worded)) > len(worded)
 
 
-def _numeric_columns(rows: Sequence[Row]) -> set[int]:
+def numeric_columns(rows: Sequence[Row]) -> set[int]:
     balance: Counter[int] = Counter()
     for row in rows:
         for position, cell in enumerate(row):
@@ -82,7 +126,7 @@ def _has_known_name(top: Row, below: Sequence[Row], known: Collection[str]) -> b
 def _is_header(top: Row, below: Sequence[Row], expect_header: bool) -> bool:
     if not below:
         return expect_header and not any(map(is_value, top))
-    numeric = _numeric_columns(below)
+    numeric = numeric_columns(below)
     heads = [cell for position, cell in enumerate(top) if position in numeric and not _is_missing(cell)]
     if not heads:
         return expect_header and not any(_recurs(position, top, below) for position in filled(top))

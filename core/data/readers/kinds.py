@@ -2,13 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
+from scipy.special import entr
 
 from core.arrays import Floats, Mask
 from core.data.cells import MISSING
 from core.data.inputs import Column
+from core.data.labels import Labels, class_key
 from core.data.limits import MAX_NUMBER
 from core.data.readers.dates import parse_dates
 from core.data.readers.numbers import parse_numbers
@@ -22,6 +25,10 @@ _CODE = r"^(?:0[0-9]+|[0-9]{17,})$"
 _FEW = 20
 _STRAY_SHARE = 0.1
 _SENTENCE = 60
+_LABELLED_SAMPLE = 2_000
+_SLIPS = 0.02
+# A column that fits the labels by luck does so with a chance of about e to the minus this.
+_BEYOND_LUCK = 10
 # Past this, text that is set aside is not worth its room in the dataset's manifest.
 _MAX_SPARE_CHARACTERS = 200_000
 
@@ -113,3 +120,20 @@ def _categories(cells: pl.Series) -> Reading:
         return Reading(column, None)
     codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Float64).to_numpy()
     return Reading(column.model_copy(update={"categories": distinct.to_list()}), codes)
+
+
+def gives_away(cells: pl.Series, values: Floats, labels: Labels) -> Literal["equals", "determines"] | None:
+    """Whether a column is the label over again, or each of its values has one class, but for a few slips."""
+    rows = np.flatnonzero(labels.labelled)
+    rows = rows[:: len(rows) // _LABELLED_SAMPLE + 1]
+    y, classes = labels.y[rows], len(labels.classes)
+    sizes = np.bincount(y, minlength=1)
+    entropy, slips = entr(sizes / max(1, len(y))).sum(), _SLIPS * (len(y) - sizes.max())
+    distinct, first, value = np.unique(values[rows], return_index=True, return_inverse=True)
+    if (len(y) - len(distinct)) * entropy < _BEYOND_LUCK or len(distinct) > _FEW + 2 * classes:
+        return None
+    table = np.bincount(value * classes + y, minlength=len(distinct) * classes).reshape(-1, classes)
+    if len(y) - table.max(1).sum() > slips:
+        return None
+    texts, names = cells.gather(rows[first]).fill_null(""), [labels.classes[code] for code in table.argmax(1)]
+    return "equals" if list(map(class_key, texts)) == list(map(class_key, names)) else "determines"

@@ -1,6 +1,5 @@
 """A table of ids and labels."""
 
-import io
 from collections import Counter
 from collections.abc import Mapping
 
@@ -11,10 +10,8 @@ from core.data.label_versions import Post
 from core.data.labels import HISTORY_COLUMNS, chosen_flags, class_key
 from core.data.quoting import quoted
 from core.data.readers import roles
-from core.data.readers.delimited import read_delimited
+from core.data.readers.formats import read_sheet
 from core.data.readers.sheet import Sheet
-from core.data.readers.workbook import WORKBOOK, read_workbook
-from core.data.readers.zips import SIGNATURES, member_names
 from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import Census, ImportOptions
@@ -29,7 +26,7 @@ def read_label_file(data: bytes, options: ImportOptions, census: Census, monitor
     The columns are `id` and `label` (or `class`, or `target`). If there are just two, the id comes first
     and the header is optional.
     """
-    sheet = _sheet(data, options, monitor)
+    sheet = read_sheet(data, options, monitor)
     label = next(iter(roles.named(sheet, roles.LABEL_NAMES)), None)
     pair = sheet.names if len(sheet.names) == 2 else []
     others = [name for name in (*roles.named(sheet, roles.ITEM_NAMES), *pair) if name != label]
@@ -81,11 +78,3 @@ def _history(sheet: Sheet, column: str, ids: pl.Series) -> dict[str, bool]:
             "Write true or false there, or rename the column if it means something else."
         )
     return {item: flags[cell] for item, cell in zip(ids.to_list(), cells, strict=True) if cell in flags}
-
-
-def _sheet(data: bytes, options: ImportOptions, monitor: Monitor) -> Sheet:
-    zipped = data.startswith(SIGNATURES)
-    if zipped and WORKBOOK not in member_names(io.BytesIO(data)):
-        raise BadData("Labels cannot be read from a zip. Save the sheet as CSV (UTF-8) or xlsx, and post that.")
-    read = read_workbook if zipped else read_delimited
-    return read(io.BytesIO(data), options, monitor, expect_header=False)

@@ -6,8 +6,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from urllib.parse import unquote
 
-from core.data.labels import class_key
+import numpy as np
+import polars as pl
+
+from core.data.labels import HISTORY_COLUMNS, class_key
 from core.data.quoting import quoted
 from core.data.readers import roles
 from core.data.readers.folders import read_folders
@@ -18,6 +22,9 @@ from core.specs.dataset import ImportOptions
 
 _SAMPLE_ROWS = 1_000
 _LABEL_FILE = re.compile("label|class|annot|truth|train|test", re.IGNORECASE)
+# Label Studio's addresses of a local file, and of an uploaded one, to whose name it adds a prefix.
+_ADDRESS = re.compile(r"(?:.*[?&]d=|.*/upload/[0-9]+/[0-9a-f]{8}-|(?=\w+://))([^?&]+)")
+_CHOICE = re.compile(r"(?i)(.*\.)?choices?")
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class Listing:
 
     labels: dict[str, str | None] = field(default_factory=dict)
     groups: dict[str, str | None] = field(default_factory=dict)
+    chosen: set[str | None] = field(default_factory=set)
 
 
 class _Index:
@@ -45,7 +53,7 @@ class _Index:
         beside = posixpath.join(posixpath.dirname(table), cell)
         if beside in self._exact:
             return [beside]
-        key = _key(cell)
+        key = _key(unquote(address[1]) if (address := _ADDRESS.match(cell)) else cell)
         found = self._tails.get(key, [])
         if len(found) > 1:
             nearer = (f"{posixpath.splitext(posixpath.basename(table))[0]}/{key}", beside)
@@ -68,30 +76,41 @@ def read_listing(
 ) -> Listing:
     """`tables` and `paths` go by their place in the zip."""
     listing, index = Listing(), _Index(paths if tables else [])
-    used, unused, absent = [], [], []
+    used, unused, absent, unmatched = [], [], [], []
     in_classes = bool(tables) and any(read_folders(paths, Monitor()).classes)
     for table, sheet in tables.items():
         files = _file_column(sheet, table, index, options)
         # Beside class folders, a table of sources or sizes is as likely as one of labels.
         may_guess = not in_classes or bool(_LABEL_FILE.search(posixpath.basename(table)))
         label, group = _other_columns(sheet, files, options, may_guess) if files else (None, None)
-        if not files or not (label or group):
-            unused.append(table)
+        names = (
+            sheet.column(label) if label else _one_hot(sheet, [files, group], table) if files and may_guess else None
+        )
+        if not files or (names is None and not group):
+            if not files and _other_columns(sheet, "", options, may_guess=False)[0]:
+                unmatched.append(_no_match(sheet, table, paths))
+            else:
+                unused.append(table)
             continue
-        if label:
-            used.append(f"the column {quoted(label)} of {quoted(table)}")
-        cells = sheet.column(files).to_list()
+        cells = sheet.column(files).fill_null("").to_list()
         images = [_one_image(index, cell, table) for cell in cells]
         absent += [cell for cell, image in zip(cells, images, strict=True) if cell.strip() and not image]
-        if label:
-            names = roles.without_marks(sheet.column(label), options, monitor)
+        if names is not None:
+            used.append(f"the {f'column {quoted(label)}' if label else 'one-hot columns'} of {quoted(table)}")
+            names = roles.without_marks(names, options, monitor)
+            for chosen in roles.history(sheet, roles.named(sheet, HISTORY_COLUMNS)).values():
+                listing.chosen.update(images[row] for row in np.flatnonzero(chosen))
             _merge(listing.labels, images, names.to_list(), table, options.exact_labels)
         if group:
             _merge(listing.groups, images, roles.typed(sheet.column(group)).to_list(), table, exact=False)
+    if unmatched and options.label_column and not listing.labels:
+        raise BadData(unmatched[0])
+    for note in unmatched:
+        monitor.note(note)
     for option, found in (("label_column", listing.labels), ("group_column", listing.groups)):
         if (given := getattr(options, option)) and not found:
             raise BadData(
-                f"{option} is {quoted(given)}, and the zip has no CSV file with that column beside a column of "
+                f"{option} is {quoted(given)}, and the zip has no table with that column beside a column of "
                 "the images' file names. Add one, or leave the option out."
             )
     if used:
@@ -120,7 +139,7 @@ def _file_column(sheet: Sheet, table: str, index: _Index, options: ImportOptions
         return given
     scores = {}
     for column in sheet.columns(sheet.names, _SAMPLE_ROWS):
-        hits = [cell for cell in set(column) if index.find(cell, table)]
+        hits = [cell for cell in set(column.drop_nulls()) if index.find(cell, table)]
         if hits and column.name.casefold() not in roles.LABEL_NAMES:
             scores[column.name] = (len(hits), sum(map(len, hits)))
     return max(scores, key=scores.__getitem__, default=None)
@@ -132,9 +151,31 @@ def _other_columns(sheet: Sheet, files: str, options: ImportOptions, may_guess: 
     if options.label_column:
         return _given(sheet, options.label_column), group
     taken = {files, group, *(_given(sheet, name) for name in options.ignore_columns)}
-    rest = [name for name in sheet.names if name not in taken]
-    named = [name for name in roles.named(sheet, roles.LABEL_NAMES) if name in rest]
+    rest = [name for name in sheet.names if name not in taken and name.casefold() not in HISTORY_COLUMNS]
+    named = [
+        name for name in (*roles.named(sheet, roles.LABEL_NAMES), *filter(_CHOICE.fullmatch, rest)) if name in rest
+    ]
     return next(iter(named or (rest if may_guess and len(rest) == 1 else [])), None), group
+
+
+def _one_hot(sheet: Sheet, taken: list[str | None], table: str) -> pl.Series | None:
+    """The labels, if all other columns are classes that hold 0 or 1. Several ones give `red;blue`."""
+    classes = [name for name in sheet.names if name not in taken]
+    flags = pl.DataFrame([cells.str.strip_chars().cast(pl.Float64, strict=False) for cells in sheet.columns(classes)])
+    if len(classes) < 2 or not np.isin(ones := flags.to_numpy(), (0, 1)).all():
+        return None
+    # Roboflow has a column for the images that nobody has labelled.
+    names = np.array(["" if name.casefold() == "unlabeled" else name for name in classes])
+    return pl.Series(table, [";".join(filter(None, names[row == 1].tolist())) for row in ones])
+
+
+def _no_match(sheet: Sheet, table: str, paths: Sequence[str]) -> str:
+    first = [cells[0] or "" for cells in sheet.columns(sheet.names, 1)]
+    example = next((cell for cell in first if re.search(r"[/\\]|\.[A-Za-z]{3,4}$", cell)), first[0])
+    return (
+        f"No column of {quoted(table)} names the images: it lists {quoted(example)}, and the archive holds "
+        f"{some(paths, 2)}. Write the images' file names in it."
+    )
 
 
 def _one_image(index: _Index, cell: str, table: str) -> str | None:

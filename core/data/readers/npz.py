@@ -14,18 +14,17 @@ from core.data.dataset import Dataset
 from core.data.inputs import Column, Pixels, Table
 from core.data.limits import MAX_IMAGE_PIXELS, MAX_IMAGES, MAX_NUMBER
 from core.data.quoting import quoted, shortened, storable
-from core.data.readers.damage import ZIP_DAMAGE, damage_refused
+from core.data.readers.archives import DAMAGE, damage_refused, open_zip
 from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.roles import labels_of, without_marks
 from core.data.readers.sheet import check_size
 from core.data.readers.spool import Spool
-from core.data.readers.zips import open_zip
 from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
 _BLOCK_BYTES = 2**24
-_DAMAGE = (*ZIP_DAMAGE, SyntaxError, TypeError, tokenize.TokenError)
+_DAMAGE = (*DAMAGE, SyntaxError, TypeError, tokenize.TokenError)
 
 
 def read_npz(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor) -> Dataset:

@@ -3,11 +3,8 @@
 import polars as pl
 
 from core.data.quoting import quoted
-from core.data.readers.sheet import Sheet
 from core.monitor import Monitor
 
-_SAMPLE_ROWS = 2_000
-_SAMPLE_COLUMNS = 200
 _CURRENCY = "[$\u20ac\u00a3\u00a5\u20a9\u20b9]"
 
 
@@ -27,9 +24,9 @@ def parse_numbers(cells: pl.Series, decimal_comma: bool) -> pl.Series:
     return better.fill_null(worse)
 
 
-def uses_decimal_comma(sheet: Sheet, semicolons: bool, monitor: Monitor) -> bool:
+def uses_decimal_comma(sample: pl.Series, semicolons: bool, monitor: Monitor) -> bool:
     """Go by the cells that can be read only one way, and say what that means for those that can be read both."""
-    cells = pl.concat(sheet.columns(sheet.names[:_SAMPLE_COLUMNS], _SAMPLE_ROWS)).str.strip_chars()
+    cells = sample.str.strip_chars()
     comma, point = _parse(cells, True), _parse(cells, False)
     lead, doubtful = point.null_count() - comma.null_count(), cells.filter(comma != point)
     has_comma = doubtful.str.contains(",", literal=True).any()

@@ -1,9 +1,5 @@
 """A zip of images. Members are read as streams; nothing is written under a name from the archive."""
 
-import io
-import os
-import posixpath
-import unicodedata
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,26 +13,23 @@ import polars as pl
 from core.data.copies import originals
 from core.data.dataset import Dataset
 from core.data.inputs import Canvas, Packed, Photos, Pixels
-from core.data.labels import class_key, natural_order
-from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES, MAX_NAME_LENGTH
-from core.data.quoting import counted, quoted, storable
+from core.data.labels import class_key
+from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES
+from core.data.quoting import counted, quoted
 from core.data.readers import roles
-from core.data.readers.damage import ZIP_DAMAGE
-from core.data.readers.delimited import read_delimited
+from core.data.readers.archives import DAMAGE, Members, members, name_encoding, open_zip
 from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.folders import read_folders
+from core.data.readers.formats import TABLE_SUFFIXES, read_sheet
 from core.data.readers.listing import Listing, read_listing
 from core.data.readers.picture import SMALL_SIDE, SUFFIXES, Picture, Unreadable, read_picture
 from core.data.readers.sheet import Sheet
 from core.data.readers.spool import Spool
-from core.data.readers.zips import name_encoding, open_zip
 from core.errors import BadData, some
+from core.machine import cores
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
-Members = dict[str, zipfile.ZipInfo]
-
-_TABLES = (".csv", ".tsv")
 _MAX_TABLES = 20
 _MAX_THREADS = 4
 _BLOCK = 64
@@ -50,16 +43,20 @@ class _Decoded:
 
 
 def read_photos(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor) -> Dataset:
-    with open_zip(path, encoding=name_encoding(path)) as archive:
-        images, tables = _sorted_out(_members(archive, monitor), monitor)
+    with open_zip(path, encoding=options.encoding or name_encoding(path, monitor)) as archive:
+        images, tables = _sorted_out(members(archive, monitor), monitor)
         # Before the slow part, so that a fault in a label file is reported at once.
         listing = read_listing(_sheets(archive, tables, options, monitor), list(images), options, monitor)
         decoded = _decode(archive, images, scratch, monitor)
     places = read_folders(decoded.paths, monitor)
-    names = _class_names(decoded.paths, places.classes, listing, monitor)
+    folders = pl.Series(places.classes, dtype=pl.String)
+    if options.unlabelled:
+        folders = roles.without_marks(folders, options, monitor)
+    names = _class_names(decoded.paths, folders.to_list(), listing, monitor)
+    chosen = np.array([path in listing.chosen for path in decoded.paths])
     dataset = Dataset.of(
         decoded.images,
-        roles.labels_of(pl.Series("label", names, pl.String), options, monitor),
+        roles.labels_of(pl.Series("label", names, pl.String), options, monitor, chosen),
         Packed.of(decoded.paths),
         roles.groups_of(pl.Series([listing.groups.get(each) for each in decoded.paths], dtype=pl.String)),
         np.array(places.in_test),
@@ -67,47 +64,15 @@ def read_photos(path: Path, options: ImportOptions, scratch: Path, monitor: Moni
     return with_copies_grouped(dataset, monitor, originals(decoded.fingerprints))
 
 
-def _members(archive: zipfile.ZipFile, monitor: Monitor) -> Members:
-    """The user's own files by path, in natural order, which does not depend on the program that zipped them."""
-    files = [member for member in archive.infolist() if not member.filename.endswith(("/", "\\"))]
-    members: Members = {}
-    repeated = []
-    for member in files:
-        parts = unicodedata.normalize("NFC", storable(member.filename)).replace("\\", "/").split("/")
-        parts = [part for part in parts if part not in ("", ".", "..")]
-        if any(part.startswith(".") or part.lower() in ("__macosx", "thumbs.db", "desktop.ini") for part in parts):
-            continue
-        path = "/".join(parts)
-        if len(path) > MAX_NAME_LENGTH:
-            raise BadData(f"The path {quoted(path)} is over {MAX_NAME_LENGTH:,} characters long. Shorten it.")
-        if path in members:
-            repeated.append(path)
-        members[path] = member
-    if repeated:
-        monitor.note(f"The zip holds several files at the same path, and the last is used: {some(repeated)}.")
-    return {path: members[path] for path in sorted(members, key=natural_order)}
-
-
-def _sorted_out(members: Members, monitor: Monitor) -> tuple[Members, Members]:
+def _sorted_out(files: Members, monitor: Monitor) -> tuple[Members, Members]:
     """The images and the tables."""
-    images: Members = {}
+    images = {path: member for path, member in files.items() if path.lower().endswith(SUFFIXES)}
     tables: Members = {}
-    others = []
-    for path, member in members.items():
-        suffix = posixpath.splitext(path)[1].lower()
-        if suffix in SUFFIXES:
-            images[path] = member
+    for suffix in TABLE_SUFFIXES:
         # A competition's sample submission has the form of a label file, and made-up labels.
-        elif suffix in _TABLES and "submission" not in path.lower() and len(tables) < _MAX_TABLES:
-            tables[path] = member
-        else:
-            others.append(path)
-    if not images:
-        held = f"only {some(list(members))}" if members else "nothing"
-        raise BadData(
-            f"The zip holds no images, but {held}. Zip JPEG, PNG, TIFF, BMP, GIF or WebP files, "
-            "or upload a table by itself, as CSV, xlsx or Parquet."
-        )
+        found = [path for path in files if path.lower().endswith(suffix) and "submission" not in path.lower()]
+        tables |= {path: files[path] for path in found[: _MAX_TABLES - len(tables)]}
+    others = [path for path in files if path not in images and path not in tables]
     if len(images) > MAX_IMAGES:
         raise BadData(f"The zip holds {len(images):,} images, and the limit is {MAX_IMAGES:,}. Split it.")
     if others:
@@ -121,7 +86,7 @@ def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     try:
         with archive.open(member) as file:
             return file.read(member.file_size + 1)
-    except ZIP_DAMAGE as error:
+    except DAMAGE as error:
         raise Unreadable("damaged inside the zip") from error
 
 
@@ -129,14 +94,16 @@ def _sheets(archive: zipfile.ZipFile, tables: Members, options: ImportOptions, m
     sheets = {}
     for path, member in tables.items():
         try:
-            file = io.BytesIO(_read(archive, member))
-            sheets[path] = read_delimited(file, options, Monitor(), expect_header=False)
+            sheets[path] = read_sheet(_read(archive, member), options, reading := Monitor())
         except (BadData, Unreadable) as error:
             monitor.note(f"Skipped {quoted(path)}, so no labels come from it: {error}")
+        else:
+            for note in filter(lambda note: "option encoding" in note, reading.notes):
+                monitor.note(f"In {quoted(path)}: {note}")
     return sheets
 
 
-def _pictures(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], monitor: Monitor) -> Iterator[Picture | str]:
+def _pictures(archive: zipfile.ZipFile, files: list[zipfile.ZipInfo], monitor: Monitor) -> Iterator[Picture | str]:
     """Each picture in order, or the reason to skip it."""
 
     def attempt(member: zipfile.ZipInfo) -> Picture | str:
@@ -145,17 +112,17 @@ def _pictures(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], monitor:
         except Unreadable as reason:
             return str(reason)
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-        for start in range(0, len(members), _BLOCK):
-            monitor.progress(start / len(members))
-            yield from pool.map(attempt, members[start : start + _BLOCK])
+    with ThreadPoolExecutor(min(cores(), _MAX_THREADS)) as pool:
+        for start in range(0, len(files), _BLOCK):
+            monitor.progress(start / len(files))
+            yield from pool.map(attempt, files[start : start + _BLOCK])
 
 
-def _decode(archive: zipfile.ZipFile, members: Members, scratch: Path, monitor: Monitor) -> _Decoded:
+def _decode(archive: zipfile.ZipFile, files: Members, scratch: Path, monitor: Monitor) -> _Decoded:
     spool = Spool(scratch / "photos")
     paths, lengths, fingerprints, sizes, grey = [], [0], [], set(), True
     skipped = defaultdict(list)
-    for path, picture in zip(members, _pictures(archive, list(members.values()), monitor), strict=True):
+    for path, picture in zip(files, _pictures(archive, list(files.values()), monitor), strict=True):
         if isinstance(picture, str):
             skipped[picture].append(path)
             continue

@@ -6,15 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageChops, ImageOps
+from pillow_heif import register_heif_opener
 
 from core.data.limits import MAX_IMAGE_PIXELS
 
-SUFFIXES = ".jpg .jpeg .jpe .jfif .png .gif .bmp .tif .tiff .webp .avif .ppm .pgm .pbm".split()  # noqa: SIM905
+register_heif_opener()
+
+SUFFIXES = tuple(".jpg .jpeg .jpe .jfif .png .gif .bmp .tif .tiff .webp .avif .heic .heif .hif .ppm .pgm .pbm".split())  # noqa: SIM905
 SMALL_SIDE = 64
 """Images up to this size are stored without loss."""
 
 # Pillow knows many more, some of which start other programs.
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "PPM")
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF", "HEIF", "PPM")
 _SIDE = 224
 _QUALITY = 92
 

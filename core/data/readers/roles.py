@@ -9,7 +9,7 @@ import polars as pl
 
 from core.arrays import Ints, Mask
 from core.data.cells import marks_note, unlabelled_marks
-from core.data.labels import UNLABELLED, Labels, class_names, merge_note
+from core.data.labels import UNLABELLED, Labels, chosen_flags, class_names, merge_note
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from core.data.quoting import quoted
 from core.data.readers.sheet import Sheet, tidy_name
@@ -83,6 +83,15 @@ def labels_of(cells: pl.Series, options: ImportOptions, monitor: Monitor, chosen
         )
     codes = cells.cast(pl.Enum(list(spelling))).to_physical().cast(pl.Int32).fill_null(UNLABELLED)
     return Labels.of(list(spelling.values()), codes.to_numpy(), chosen, options.exact_labels)
+
+
+def history(sheet: Sheet, names: Sequence[str]) -> dict[str, Mask]:
+    """Those of the columns that say, as our label files do, which rows a policy chose; and for each, those rows."""
+    return {
+        cells.name: cells.is_in([cell for cell in flags if flags[cell]]).fill_null(False).to_numpy()
+        for cells in sheet.columns(names)
+        if (flags := chosen_flags(cells.name, cells.unique()))
+    }
 
 
 def _counts(cells: pl.Series) -> dict[str, int]:

@@ -1,8 +1,9 @@
-"""Named columns of text: what CSV, xlsx and Parquet files have in common."""
+"""Named columns of text: what all formats of table have in common."""
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
@@ -40,6 +41,14 @@ class Sheet:
     def rows(self, which: Mask | pl.Series) -> str:
         """For a message: "rows 2, 5"."""
         return row_numbers(self.lines[which.to_numpy() if isinstance(which, pl.Series) else which].tolist())
+
+
+def stored(cells: pl.DataFrame, path: Path | None) -> pl.LazyFrame:
+    """Cells that wait in a file, or in memory if `path` is None."""
+    if path is None:
+        return cells.lazy()
+    cells.write_ipc(path, compression="lz4")
+    return pl.scan_ipc(path, glob=False, hive_partitioning=False)
 
 
 def row_numbers(lines: Sequence[int]) -> str:

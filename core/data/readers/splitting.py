@@ -34,6 +34,7 @@ class Splitter:
     """Whether the spaces after a separator belong to no cell."""
     done: int
     """How many rows of the file have been read."""
+    quote: str = '"'
     _ended: bool = True
     _spanning: dict[int, bool] = field(default_factory=dict)
     """Rows of several lines, and whether their quotes seem to hold whole rows."""
@@ -67,7 +68,11 @@ class Splitter:
         """The rows, if each is one line and its quotes enclose whole cells."""
         cell = rf'(?:{_QUOTED}|[^"{self.separator}\r\n\x00]*)'
         lines = pl.Series([block.removesuffix("\n")]).str.split("\n").explode()
-        if self.spaced or not lines.str.contains(rf"^{cell}(?:[{self.separator}]{cell})*\r?$").all():
+        if (
+            self.spaced
+            or self.quote != '"'
+            or not lines.str.contains(rf"^{cell}(?:[{self.separator}]{cell})*\r?$").all()
+        ):
             return None
         if (lines.str.len_bytes() > csv.field_size_limit()).any():
             return None
@@ -84,8 +89,12 @@ class Splitter:
     def _any(self, block: str) -> list[Row]:
         """The rows that start in `block`. The last one may run on past it."""
         lines = io.StringIO(block, newline="").readlines()
-        source = chain(lines, iter(self._line, ""))
-        reader = csv.reader(source, delimiter=self.separator, skipinitialspace=self.spaced, strict=True)
+        source: Iterator[str] = chain(lines, iter(self._line, ""))
+        if self.separator == " ":
+            source = (line.strip() + "\n" for line in source)
+        reader = csv.reader(
+            source, delimiter=self.separator, quotechar=self.quote, skipinitialspace=self.spaced, strict=True
+        )
         rows: list[Row] = []
         while (read := reader.line_num) < len(lines):
             number = self.done + len(rows) + 1

@@ -1,6 +1,7 @@
 """From a sheet to a dataset."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,15 @@ import polars as pl
 from core.arrays import Mask
 from core.data.dataset import Dataset
 from core.data.inputs import Column, Packed, Table
+from core.data.labels import HISTORY_COLUMNS, Labels
 from core.data.quoting import counted, quoted
 from core.data.readers import roles
 from core.data.readers.duplicates import with_copies_grouped
-from core.data.readers.kinds import read_column
+from core.data.readers.kinds import gives_away, read_column
 from core.data.readers.sheet import Sheet
 from core.data.readers.spool import Spool
 from core.errors import BadData, some
+from core.features.columns import MAX_CATEGORIES, category_slots
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
@@ -25,6 +28,7 @@ _SET_ASIDE = {
     "id": "Not used as features, as they look like ids: {}. Such a column can be the id_column or the "
     "group_column; one that was taken for an id by its name is a feature once it is renamed.",
     "text": "Not used as features, as they look like ids or free text: {}.",
+    "label": "Not used as features, as they repeat the label: {}.",
     "doubtful dates": "Not used as features, as nothing shows whether their dates put the day or the month "
     "first: {}. Write them like 2024-01-31 to use them.",
 }
@@ -44,13 +48,20 @@ def read_table(sheet: Sheet, options: ImportOptions, scratch: Path, monitor: Mon
 
     candidates = [label] if label else [name for name in roles.named(sheet, roles.LABEL_NAMES) if name not in taken]
     cells = roles.without_marks(_label_cells(sheet, candidates, monitor), options, monitor)
-    labels = roles.labels_of(cells, options, monitor)
+    # A column of that name that is filled beside no label is the user's own.
+    flags = [name for name in roles.named(sheet, HISTORY_COLUMNS) if name not in taken]
+    history = roles.history(
+        sheet, [name for name in flags if roles.typed(sheet.column(name)).filter(cells.is_null()).count() == 0]
+    )
+    if history:
+        monitor.note(f"Not a feature, but the record of which rows a selection chose: {some(list(history))}.")
+    labels = roles.labels_of(cells, options, monitor, np.any(list(history.values()), axis=0) if history else None)
     ids = _ids(sheet, id_, [name for name in roles.named(sheet, roles.ID_NAMES) if name not in taken], monitor)
     groups = roles.groups_of(sheet.column(group)) if group else None
     if groups is not None:
         monitor.note(f"{quoted(group)} puts the rows into {counted(len(np.unique(groups)), 'group')}.")
-    taken |= {*candidates, None if ids is None else ids.name}
-    table = _features(sheet, [name for name in sheet.names if name not in taken], scratch, monitor)
+    taken |= {*candidates, *history, None if ids is None else ids.name}
+    table = _features(sheet, [name for name in sheet.names if name not in taken], labels, scratch, monitor)
     return with_copies_grouped(Dataset.of(table, labels, None if ids is None else Packed.of(ids), groups), monitor)
 
 
@@ -83,14 +94,20 @@ def _ids(sheet: Sheet, given: str | None, candidates: list[str], monitor: Monito
     return None
 
 
-def _features(sheet: Sheet, names: list[str], scratch: Path, monitor: Monitor) -> Table:
+def _features(sheet: Sheet, names: list[str], labels: Labels, scratch: Path, monitor: Monitor) -> Table:
     spool = Spool(scratch / "values")
     columns: list[Column] = []
     set_aside = defaultdict(list)
-    strays = []
+    strays, telling = [], []
     for done, cells in enumerate(sheet.columns(names)):
         monitor.progress(1 - _COLUMNS_SHARE * (1 - done / len(names)))
         reading = read_column(cells, sheet.decimal_comma)
+        if reading.values is not None and not reading.column.set_aside:
+            match gives_away(cells, reading.values, labels):
+                case "equals":
+                    reading = replace(reading, column=reading.column.model_copy(update={"set_aside": "label"}))
+                case "determines":
+                    telling.append(cells.name)
         if reading.values is not None:
             columns.append(reading.column)
             spool.append(reading.values)
@@ -104,11 +121,19 @@ def _features(sheet: Sheet, names: list[str], scratch: Path, monitor: Monitor) -
         monitor.note(f"There are words among the numbers or dates of {some(more)} too.")
     for reason, which in set_aside.items():
         monitor.note(_SET_ASIDE[reason].format(some(which, 20)))
-    if not columns or (len(sheet.names) == 1 and set_aside):
+    if telling:
+        monitor.note(
+            f"The label can be read off {some(telling)} alone. If such a column is made from the label, or is not "
+            "known when you predict, the accuracy means nothing: upload again with it in ignore_columns."
+        )
+    if all(column.set_aside for column in columns):
+        reasons = "".join(f" {_SET_ASIDE[reason].format(some(which))}" for reason, which in set_aside.items())
         raise BadData(
             f"None of the columns ({some(sheet.names, 20)}) can be a feature. A table needs numbers, dates or "
-            "categories beside its labels and ids, separated by commas, semicolons or tabs."
+            f"categories beside its labels and ids, separated by commas, semicolons, tabs or spaces.{reasons}"
         )
+    if (most := category_slots(columns, len(sheet.lines))) < MAX_CATEGORIES:
+        monitor.note(f"So that a table this large fits in memory, the categories of each column share {most} features.")
     # Column by column, which is also how features are fitted and encoded.
     return Table(tuple(columns), spool.array(np.float64).reshape(len(columns), -1).T)
 

@@ -1,105 +1,121 @@
-"""Excel workbooks."""
+"""Excel workbooks, new and old."""
 
-import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date, datetime, timedelta
+from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import Any
 
-import fastexcel
-import numpy as np
 import polars as pl
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from core.data.limits import MAX_CELLS, MAX_WORKBOOK_BYTES
+from core.data.limits import MAX_SPARSE_CELLS, MAX_WORKBOOK_BYTES
 from core.data.quoting import quoted
-from core.data.readers.damage import ZIP_DAMAGE, damage_refused
+from core.data.readers.archives import DAMAGE, damage_refused, open_zip
 from core.data.readers.grid import sheet_of
 from core.data.readers.numbers import uses_decimal_comma
 from core.data.readers.rows import Rows
 from core.data.readers.sheet import Sheet, check_size
-from core.data.readers.zips import open_zip
 from core.errors import BadData, some
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 
-WORKBOOK = "xl/workbook.xml"
-"""The member that makes a zip an xlsx file."""
+_BLOCK_CELLS = 2**19
+_BLOCK_BYTES = 2**24
+_MOST_SPARSE = 10
+# The column and row of a cell that holds something. One that is only formatted closes itself.
+_FILLED_CELL = r"""[<:]c\s[^<>]*?\br=["']([A-Za-z]{1,7})([0-9]{1,10})["'](?:[^<>]*[^/<>])?>"""
 
 
-def read_workbook(
-    file: IO[bytes], options: ImportOptions, monitor: Monitor, scratch: Path | None = None, expect_header: bool = True
-) -> Sheet:
-    with damage_refused("The workbook", fastexcel.FastExcelError, *ZIP_DAMAGE):
-        _check_extents(file)
-        file.seek(0)
-        book = fastexcel.read_excel(file.read())
-        name = _choose(book, options.sheet)
-        text, decimal_comma = _with_one_decimal_mark(_cells(book, name), book, name, monitor)
-    if others := [other for other in book.sheet_names if other != name]:
-        monitor.note(f"Read the sheet {quoted(name)}. The option sheet chooses another: {some(others)}.")
-    rows = Rows(np.arange(1, text.height + 1), np.full(text.height, text.width), text)
-    return replace(sheet_of([rows], options, monitor, scratch, expect_header), decimal_comma=decimal_comma)
+def read_workbook(path: Path, form: str, options: ImportOptions, monitor: Monitor, scratch: Path | None) -> Sheet:
+    with damage_refused("The workbook", CalamineError, *DAMAGE):
+        if form == "xlsx":
+            _check_extents(path)
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        sheet = _choose(book, options.sheet)
+    check_size(sheet.height, sheet.width)
+    if others := [other for other in book.sheet_names if other != sheet.name]:
+        monitor.note(f"Read the sheet {quoted(sheet.name)}. The option sheet chooses another: {some(others)}.")
+    # Numbers that were typed as text show the decimal mark, and the true numbers are then written with it too.
+    step = max(1, _BLOCK_CELLS // max(1, sheet.width))
+    typed = pl.Series([cell for row in islice(_rows(sheet), step) for cell in row if isinstance(cell, str)], dtype=str)
+    comma = typed.str.contains("[0-9],[0-9]").any() and uses_decimal_comma(typed, False, monitor)
+
+    def blocks() -> Iterator[Rows]:
+        rows, line = _rows(sheet), 1
+        while block := [[_text(cell, comma) for cell in row] for row in islice(rows, step)]:
+            monitor.progress(0)
+            yield from Rows.blocks(block, line)
+            line += len(block)
+
+    return replace(sheet_of(blocks(), options, monitor, scratch), decimal_comma=comma)
 
 
-def _check_extents(file: IO[bytes]) -> None:
+def _check_extents(path: Path) -> None:
     """A sheet is loaded as one dense block, so a stray cell in a far corner would exhaust the memory."""
-    with open_zip(file, MAX_WORKBOOK_BYTES) as archive:
-        for name in archive.namelist():
-            if not name.startswith("xl/worksheets/"):
-                continue
-            with archive.open(name) as sheet:
-                extent = re.search(rb'dimension ref="\w+:([A-Z]{1,3})([0-9]{1,7})"', sheet.read(4096))
-            if extent:
-                columns = sum((letter - ord("@")) * 26**place for place, letter in enumerate(extent[1][::-1]))
-                if columns * int(extent[2]) > MAX_CELLS:
-                    raise BadData(
-                        f"A sheet reaches to cell {(extent[1] + extent[2]).decode()}, past the limit of "
-                        f"{MAX_CELLS:,} cells. Delete the rows and columns beyond the table, or save it as CSV."
+    with open_zip(path, MAX_WORKBOOK_BYTES) as archive:
+        for name in filter(lambda name: name.endswith(".xml"), archive.namelist()):
+            filled, height, last, rest = 0, 0, "", b""
+            with archive.open(name) as member:
+                while block := member.read(_BLOCK_BYTES):
+                    whole, _, rest = (rest[-1000:] + block).rpartition(b">")
+                    tags = (
+                        pl.Series([whole.decode("latin-1") + ">"]).str.extract_all(_FILLED_CELL).explode().drop_nulls()
                     )
+                    columns, rows = tags.str.extract_groups(_FILLED_CELL).struct.unnest()
+                    filled, height = filled + len(tags), int(rows.cast(pl.Int64).to_numpy().max(initial=height))
+                    last = max([last, *columns.str.to_uppercase().unique()], key=lambda each: (len(each), each))
+            width = sum((ord(letter) - ord("@")) * 26**place for place, letter in enumerate(last[::-1]))
+            if width * height > max(MAX_SPARSE_CELLS, _MOST_SPARSE * filled):
+                raise BadData(
+                    f"A sheet reaches to cell {last}{height}, and only {filled:,} of its cells are filled. Delete "
+                    "the rows and columns beyond the table, or save it as CSV."
+                )
 
 
-def _choose(book: fastexcel.ExcelReader, wanted: str | None) -> str:
+def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
     """The sheet that the user named, else the first visible one with a table on it."""
     names = book.sheet_names
-    if wanted:
-        if matches := [name for name in names if name.strip().casefold() == wanted.strip().casefold()]:
-            return matches[0]
-        raise BadData(f"The workbook has no sheet {quoted(wanted)}. Its sheets are {some(names)}.")
-    if len(names) == 1:
-        return names[0]
-    for name in names:
-        sheet = book.load_sheet(name, header_row=None, dtypes="string")
-        if sheet.visible == "visible" and sheet.width > 1 and sheet.height > 1:
-            return name
-    raise BadData(f"No visible sheet holds a table. Name one of {some(names)} with the option sheet.")
+    for each in book.sheets_metadata:
+        shown = len(names) == 1 or (each.visible, each.typ) == (SheetVisibleEnum.Visible, SheetTypeEnum.WorkSheet)
+        if each.name.strip().casefold() == wanted.strip().casefold() if wanted else shown:
+            sheet = book.get_sheet_by_name(each.name, load_merged_cells=True)
+            if wanted or len(names) == 1 or min(sheet.width, sheet.height) > 1:
+                return sheet
+    problem = f"The workbook has no sheet {quoted(wanted)}" if wanted else "No visible sheet holds a table"
+    raise BadData(f"{problem}. Name one of {some(names)} with the option sheet.")
 
 
-def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
-    """As in `Rows.cells`."""
-    sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-    check_size(sheet.height, sheet.width)
-    shown = sheet.to_polars()
-    exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
+    """From cell A1 on. A cell that is merged over several rows stands in each of them."""
+    if not sheet.start:
+        return
+    starting, merged = defaultdict(list), {}
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        starting[top].append((left, bottom))
+    for index, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
+        row = [""] * sheet.start[1] + cells
+        merged |= {left: (row[left], bottom) for left, bottom in starting.get(index, ()) if left < len(row)}
+        for left, (value, bottom) in merged.items():
+            if index <= bottom:
+                row[left] = value
+        yield row
 
-    def unrounded(text: pl.Series, number: pl.Series) -> pl.Series:
-        # As text, a number comes with nine decimals at most.
-        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False) & number.is_finite()
-        return number.cast(pl.String).zip_with(rounded, text).fill_null("").str.replace_all("\0", "\ufffd")
 
-    return pl.DataFrame({str(position): cells for position, cells in enumerate(map(unrounded, shown, exact))})
-
-
-def _with_one_decimal_mark(
-    text: pl.DataFrame, book: fastexcel.ExcelReader, name: str, monitor: Monitor
-) -> tuple[pl.DataFrame, bool]:
-    """Whether the numbers that were typed as text have a decimal comma. If so, the true numbers get one too."""
-    if not any(cells.str.contains("[0-9],[0-9]").any() for cells in text):
-        return text, False
-    # Asked for booleans, the library leaves text null and converts numbers.
-    flags = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
-    columns = [(cells, flag.is_not_null()) for cells, flag in zip(text, flags, strict=True)]
-    typed = pl.DataFrame([cells.set(is_number, "") for cells, is_number in columns])
-    sheet = Sheet(typed.columns, np.arange(typed.height), lambda positions, rows: list(typed[:rows, positions]))
-    if not uses_decimal_comma(sheet, False, monitor):
-        return text, False
-    marked = [cells.str.replace(".", ",", literal=True).zip_with(is_number, cells) for cells, is_number in columns]
-    return pl.DataFrame(marked), True
+def _text(cell: Any, decimal_comma: bool) -> str:
+    match cell:
+        case float():
+            text = repr(cell).removesuffix(".0") if abs(cell) < 1e16 else f"{cell:.0f}"
+            return text.replace(".", ",") if decimal_comma else text
+        case bool():
+            return str(cell).lower()
+        case CellError():
+            return cell.value
+        case timedelta():
+            return str(datetime(1899, 12, 31) + min(abs(cell), timedelta(10**6)))
+        case date() if not isinstance(cell, datetime):
+            return f"{cell} 00:00:00"
+    return str(cell).replace("\0", "\ufffd")

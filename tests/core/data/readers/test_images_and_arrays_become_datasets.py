@@ -138,7 +138,7 @@ def test_an_npz_may_hold_fortran_tables_one_hot_labels_and_torch_images(upload):
     ("content", "cause"),
     [
         ({}, "no images"),
-        ({"table.csv": "x,label\n1,a\n"}, "upload a table by itself"),
+        ({"train.csv": "x,label\n1,a\n", "test.csv": "x\n2\n"}, "upload one table by itself"),
         ({"a.jpg": "text"}, "No image in the zip can be read"),
         (images("a/1.png", "b/1.png") | {"y.csv": "file,label\n1.png,cat\n"}, "whole path"),
         (images("1.png") | {"y.csv": "file,label\n1.png,cat\n1,dog\n"}, "both 'cat'"),

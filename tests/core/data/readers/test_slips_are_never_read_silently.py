@@ -6,6 +6,7 @@ from PIL import Image
 from core.application import apply_model, distance_from_training
 from core.context import Context
 from core.data.readers.labels import read_label_file
+from core.domain import Domain
 from core.errors import BadData
 from core.features.encoder import Source
 from core.model import Model
@@ -86,7 +87,7 @@ def test_predictions_on_other_units_get_a_note(upload):
     model = Model.from_bytes(run(trained, method="supervised", split={"policy": "none"}).model_file)
     for content, notes in (("w,h\n1.4,0\n2.1,1\n", 0), ("w,h\n1400,0\n2100,1\n", 1)):
         dataset, context = upload(content)[0], Context()
-        apply_model(model, dataset, Source(dataset.inputs), context)
+        apply_model(model, Domain(dataset, Source(dataset.inputs)), context)
         assert sum("'w' lie far outside" in note for note in context.monitor.notes) == notes
 
 

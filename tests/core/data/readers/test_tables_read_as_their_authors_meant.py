@@ -206,7 +206,7 @@ def test_rows_of_a_group_share_its_number(upload):
         ('x,label\n1,"a\n2,b\n', {}, "Row 2 cannot be read"),
         ("x,label\n1,a\n2,b\n3,b,c\n4,a\n", {}, "Row 4 has 3 cells"),
         (bytes(range(256)) * 9, {}, "CSV"),
-        ('[{"x": 1}]', {}, "JSON"),
+        ('{"x": {"0": 1, "1": 2}}', {}, "not a list of rows"),
         (CLEAN, {"filename": "wine.xlsx"}, "not a .xlsx file"),
         (FORMS["parquet"][:-30], {}, "cut short"),
         (FORMS["xlsx"], {"sheet": "Sales"}, "'About', 'Data'"),
