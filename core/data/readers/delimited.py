@@ -12,6 +12,7 @@ import chardet
 import polars as pl
 
 from core.data.readers.grid import sheet_of
+from core.data.readers.header import is_value
 from core.data.readers.numbers import uses_decimal_comma
 from core.data.readers.records import read_json
 from core.data.readers.rows import Rows
@@ -94,10 +95,9 @@ def _separator(lines: list[str]) -> str:
         if counts := Counter(line.count(separator) for line in bare if separator in line):
             fit[separator] = counts.total() + max(counts.values())
     # Spaces are in most cells of text, so they separate only where nothing else does, and most lines agree.
-    words = Counter(len(line.split()) for line in bare)
-    if max(fit.values(), default=0) < len(bare) and any(
-        n > 1 and alike > 0.6 * len(bare) for n, alike in words.items()
-    ):
+    words = Counter(len(cells) for cells in map(str.split, bare) if not fit or any(map(is_value, cells)))
+    alike = max((lines for count, lines in words.items() if count > 1), default=0)
+    if max(fit.values(), default=0) < len(bare) and alike > 0.6 * len(bare):
         return " "
     return max(fit, key=fit.__getitem__, default=",")
 

@@ -1,8 +1,12 @@
+from datetime import datetime, timedelta
+
 import numpy as np
 import pytest
 
+from core.data.inputs import Column, Table
 from core.errors import BadData
-from core.features.columns import encode_columns, fit_columns
+from core.features.columns import ColumnCoding, encode_columns, fit_columns
+from tests.samples import accuracy, run
 
 HEADER = "size,doors,town,day,code"
 DOORS = ["1", "2", "3+"]
@@ -45,3 +49,40 @@ def test_columns_match_by_name_and_unseen_categories_are_tolerated(encode):
 def test_a_column_that_cannot_be_converted_is_refused(encode, lines, cause):
     with pytest.raises(BadData, match=cause):
         encode(*lines)
+
+
+INSTANTS = [datetime(2023, 1, 1) + timedelta(minutes=int(n)) for n in np.random.default_rng(0).integers(1e6, size=400)]
+
+
+@pytest.mark.parametrize(
+    ("form", "rule"),
+    [
+        ("%F %T", lambda at: at.hour < 12),
+        ("%H:%M", lambda at: 8 <= at.hour < 20),
+        ("%I:%M %p", lambda at: 8 <= at.hour < 20),
+        ("%F", lambda at: at.weekday() > 4),
+        ("%F", lambda at: at.month in (12, 1, 2)),
+    ],
+)
+def test_the_hour_the_weekday_and_the_month_are_features(upload, form, rule):
+    dataset, _ = upload("at,label\n" + "".join(f"{at:{form}},{rule(at)}\n" for at in INSTANTS))
+    assert accuracy(run(dataset, method="supervised", split={"policy": "holdout"})) > 0.94
+
+
+def test_a_model_of_an_earlier_release_keeps_its_features_of_dates_and_times(table):
+    stored = [
+        {"column": {"name": "day", "kind": "date"}, "mean": 1, "scale": 2},
+        {"column": {"name": "shift", "kind": "category", "categories": ["8:00", "4:30 PM"]}},
+    ]
+    new = table("day,shift", "1970-01-03,4:30 PM", "1970-01-02,8:00", "1970-01-02,9:00")
+    features = encode_columns(list(map(ColumnCoding.model_validate, stored)), new, np.arange(3))
+    assert features.tolist() == [[2, 0, 1], [0, 1, 0], [0, 0, 0]]
+
+
+def test_many_columns_of_many_categories_give_a_bounded_array():
+    names, rows = list(map(str, range(100))), 190_000
+    columns = tuple(Column(name=name, kind="category", categories=names) for name in names)
+    wide = Table(columns, np.broadcast_to(np.arange(rows)[:, None] % 100.0, (rows, 100)))
+    features = encode_columns(fit_columns(wide, np.arange(1000)), wide, np.arange(1000))
+    assert features[0].nbytes * rows < 2**30
+    assert (features.sum(1) == 100).all()

@@ -1,8 +1,11 @@
 import io
+import json
+import tarfile
 import zipfile
 
 import numpy as np
 import pytest
+import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -166,3 +169,78 @@ def test_a_damaged_byte_never_crashes_the_import(upload, position, byte):
     except BadData:
         return
     assert np.array_equal(dataset.inputs.values, np.eye(3))
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"cat/1.png": "cat", "dog/1.png": "dog", "test/1.png": None},
+        {"d/cat/1.png": "cat", "d/dog/1.png": "dog", "d/to_predict/1.png": None},
+        {"train/cat/1.png": "cat", "train/dog/1.png": "dog", "test1/1.png": None},
+        {"seg_train/cat/1.png": "cat", "seg_test/dog/1.png": "dog", "seg_pred/1.png": None},
+        {"control/1.png": "control", "test/1.png": "test"},
+        {"test1/1.png": "test1", "test2/1.png": "test2", "test3/1.png": "test3"},
+    ],
+)
+def test_a_folder_of_images_to_predict_is_no_class(upload, expected):
+    assert labels(upload(images(*expected))[0]) == expected
+
+
+def studio(address):
+    return f"annotator,choice,id,image\n1,cat,1,{address}a%20b.png\n1,dog,2,{address}c.png\n"
+
+
+def studio_task(file, name):
+    return {"id": 1, "data": {"image": file}, "annotations": [{"result": [{"value": {"choices": [name]}}]}]}
+
+
+EXPORTS = {
+    "img/_classes.csv": "filename, cat, dog, Unlabeled\na b.png, 1, 0, 0\nc.png, 0, 1, 0\nd.png, 0, 0, 1\n",
+    "labels.json": json.dumps({"classes": ["dog", "cat"], "labels": {"a b": 1, "c": 0, "d": None}}),
+    "map.json": json.dumps({"a b.png": "cat", "c.png": "dog"}),
+    "metadata.jsonl": '{"file_name": "a b.png", "label": "cat"}\n{"file_name": "c.png", "label": "dog"}\n',
+    "local.csv": studio("/data/local-files/?d=img/"),
+    "uploaded.csv": studio("/data/upload/3/0a1b2c3d-"),
+    "project.json": json.dumps([studio_task("s3://b/img/a%20b.png", "cat"), studio_task("c.png", "dog")], indent=1),
+    "marks.csv": "file,label\na b.png,cat\nc.png,dog\nd.png,nan\n",
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_the_exports_of_labelling_tools_give_labels(upload, name):
+    dataset, _ = upload(images("img/a b.png", "img/c.png", "img/d.png") | {name: EXPORTS[name]})
+    assert dataset.labels.names(EVERY) == ["cat", "dog", None]
+
+
+def test_a_workbook_of_labels_keeps_which_images_were_chosen(upload):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([["id", "label", "chosen"], ["a.png", "cat", True], ["b.png", "dog", False]]):
+            sheet.write_row(row, 0, cells)
+    found = upload(images("a.png", "b.png") | {"labels.xlsx": file.getvalue()})[0].labels
+    assert (found.names(EVERY), found.chosen.tolist()) == (["cat", "dog"], [True, False])
+
+
+def test_a_path_that_matches_no_image_is_shown(upload):
+    with pytest.raises(BadData, match=r"lists '/elsewhere/a%20b\.png'.*holds 'x\.png'"):
+        upload(images("x.png") | {"export.csv": studio("/elsewhere/")}, label_column="choice")
+
+
+def test_names_too_short_to_judge_are_noted_and_the_option_settles_them(upload):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for member in images("xxxx/1.png", "other/2.png").items():
+            archive.writestr(*member)
+    content = file.getvalue().replace(b"xxxx", "合格".encode("gbk"))
+    assert "option encoding" in upload(content)[1]
+    assert upload(content, encoding="gbk")[0].labels.classes == ("other", "合格")
+
+
+def test_a_tar_archive_of_phone_photos_is_read(upload):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w:gz") as archive:
+        for name, colour in {"./red/IMG_1.HEIC": (255, 0, 0), "./grün/IMG_2.heic": (0, 255, 0)}.items():
+            member, data = tarfile.TarInfo(name), encoded(Image.new("RGB", (90, 70), colour), "HEIF")
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    dataset, _ = upload(file.getvalue())
+    assert labels(dataset) == {"grün/IMG_2.heic": "grün", "red/IMG_1.HEIC": "red"}
+    np.testing.assert_allclose(dataset.inputs.image(1).getpixel((5, 5)), (255, 0, 0), atol=8)
