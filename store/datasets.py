@@ -50,7 +50,7 @@ def upload(
     database: Database, storage: Folder, file: BinaryIO, upload: Upload, name: str, owner: str, key: str | None = None
 ) -> str:
     """Store a file and queue its import. A repeated idempotency `key` gives the first dataset again."""
-    content = hashlib.file_digest(file, "sha256").hexdigest() if key else None  # type: ignore[arg-type]
+    content = hashlib.file_digest(file, "sha256").hexdigest() if key else None  # type: ignore[call-overload]
     file.seek(0)
     submission = Submission(owner, key, digest(upload.model_dump() | {"name": name, "content": content}))
 
