@@ -101,7 +101,7 @@ def _error(session: Session, job: Job, runs: Counter[State]) -> Error | None:
     return Error(code=first.error_code, message=f"{share}{first.error_message}") if first else None
 
 
-def lock(session: Session, id: str, caller: str = "") -> Job:
+def lock(session: Session, id: str) -> Job:
     """The job, for a change. Changes to one job take turns."""
     # FOR NO KEY UPDATE. A stronger lock would deadlock with a worker, whose writes check their foreign keys.
     return find(session, Job, id, "job", with_for_update={"key_share": True})
@@ -144,7 +144,7 @@ def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence
     session.execute(insert(Run), runs, execution_options={"render_nulls": True})
 
 
-def remove(database: Database, storage: Folder, id: str, caller: str = "") -> None:
+def remove(database: Database, storage: Folder, id: str) -> None:
     """Delete a job with its results and models. Its running runs lose their leases and stop."""
     with janitor.deleting(database, storage, files.of_job(id)) as session:
         lock(session, id)

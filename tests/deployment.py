@@ -10,6 +10,8 @@ from pathlib import Path
 
 import httpx2
 
+from store import tokens
+from store.database import Database
 from tests.servers import children, eventually, free_port, listening, send
 
 FEWLABEL = str(Path(sys.executable).with_name("fewlabel"))
@@ -75,6 +77,11 @@ class Deployment:
     def command(self, *arguments, **options):
         command = [FEWLABEL, *map(str, arguments)]
         return subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=120, **options)
+
+    def colleague(self, name):
+        """The headers of a new token, on the default database."""
+        with Database(f"sqlite:///{self.home}/fewlabel.db").write() as session:
+            return {"Authorization": f"Bearer {tokens.create(session, name)}"}
 
     def __enter__(self):
         return self

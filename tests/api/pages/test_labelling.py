@@ -31,9 +31,12 @@ def test_a_row_shows_the_free_text_that_no_model_uses(service):
     assert opened(service, selection["id"])[0].count("never came") == 2
 
 
-def test_only_a_colleague_is_warned_that_labels_will_not_be_kept(service):
+def test_only_a_reader_is_warned_that_labels_will_not_be_kept(service):
     dataset = service.upload("sizes.csv", b"size,label\n1.5,\n2.5,\n3.5,\n")["id"]
     selection = service.create("selections", json={"dataset": dataset, "budget": 2, "policy": "random"})["id"]
-    token = service.deployment.command("token", "create", "labeller").stdout.strip()
-    theirs = service.get(f"/v1/selections/{selection}/page", headers={"Authorization": f"Bearer {token}"}).text
-    assert ['id="read-only"' in html for html in (theirs, opened(service, selection)[0])] == [True, False]
+    theirs = service.deployment.colleague("colleague")
+    for role in ("reader", "labeller"):
+        service.ok("PUT", f"/v1/datasets/{dataset}/members/colleague", json={"role": role})
+        page = service.ok("GET", f"/v1/selections/{selection}/page", headers=theirs)
+        saved = service.post(f"/v1/datasets/{dataset}/labels", json={"labels": {"0": "a"}}, headers=theirs)
+        assert ('id="read-only"' in page.text, saved.status_code) == ((True, 403) if role == "reader" else (False, 200))
