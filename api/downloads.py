@@ -22,10 +22,10 @@ def offers(*media_types: str) -> dict[int | str, dict[str, Any]]:
 
 
 def csv_file(content: bytes | Iterator[bytes], name: str) -> Response:
-    response = Response if isinstance(content, bytes) else StreamingResponse
-    return response(
-        content, media_type="text/csv", headers={"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    )
+    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    if isinstance(content, bytes):
+        return Response(content, media_type="text/csv", headers=headers)
+    return StreamingResponse(content, media_type="text/csv", headers=headers)
 
 
 def predictions_file(

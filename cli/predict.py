@@ -29,11 +29,15 @@ def predict(
     output = predictions_file(source, output, trained)
     if isinstance(trained, str):
         client = Client.from_settings()
-        spec = {"run": model_run(client, trained, cell), "dataset": dataset_for(client, source, **reading)["id"]}
+        run = model_run(client, trained, cell)
+        training = client.get(f"/v1/runs/{run}")["spec"]["dataset"]
+        if isinstance(source, Path) and client.get(f"/v1/datasets/{training}")["exact_labels"]:
+            reading = reading | {"exact_labels": True}
+        spec = {"run": run, "dataset": dataset_for(client, source, **reading)["id"]}
         path = f"/v1/predictions/{client.post('/v1/predictions', spec)['id']}"
         found = succeeded(client.follow(path, "Predicting"))
         with replacing(output):
-            output.write_bytes(client.read(f"{path}/rows"))
+            client.download(f"{path}/rows", output)
     elif isinstance(source, Path):
         found = _predict_here(trained, source, reading, output)
     else:
@@ -62,7 +66,7 @@ def _predict_here(model: Path, file: Path, reading: Json, output: Path) -> Json:
     trained, monitor = Model.from_bytes(model.read_bytes()), Monitor()
     context = Context(device=pick_device(monitor=monitor), monitor=monitor)
     with TemporaryDirectory() as scratch:
-        options = ImportOptions.model_validate({"exact_labels": trained.exact} | reading)
+        options = ImportOptions.typed({"exact_labels": trained.exact} | reading)
         dataset = read_upload(file, file.name, options, Path(scratch), monitor)
         predictions = apply_model(trained, Domain(dataset, Source(dataset.inputs)), context)
         with replacing(output), output.open("wb") as written:

@@ -103,7 +103,8 @@ class RowFilter(Record):
         kept = np.unique(hashes[hashes % one_in == 0])
         bits = np.zeros(8 * max(len(kept), 1), bool)
         bits[kept // one_in % len(bits)] = True
-        return cls(bits=base64.b64encode(np.packbits(bits)), one_in=one_in, with_ids=with_ids, coincidence=chance)
+        text = base64.b64encode(np.packbits(bits).tobytes()).decode()
+        return cls(bits=text, one_in=one_in, with_ids=with_ids, coincidence=chance)
 
     def overlap(self, rows: HashedRows) -> "Overlap":
         bits = np.unpackbits(np.frombuffer(base64.b64decode(self.bits), np.uint8)).astype(bool)
@@ -111,7 +112,7 @@ class RowFilter(Record):
         asked, slots = hashes % self.one_in == 0, hashes // self.one_in % len(bits)
         passed = asked & bits[slots]
         chance, trials, hits = 1 - (1 - bits.mean()) * (1 - self.coincidence), int(asked.sum()), int(passed.sum())
-        reach = len(np.unique(slots[passed])) / max(bits.sum(), 1)
+        reach = len(np.unique(slots[passed])) / max(int(bits.sum()), 1)
         if not hits or bdtrc(hits - 1, trials, chance) > _FALSE_ALARMS:
             return Overlap(np.zeros(len(inverse), bool), 0, reach)
         return Overlap(passed[inverse], (hits - chance * trials) / (1 - chance) / min(trials, len(bits) // 8), reach)

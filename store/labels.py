@@ -32,6 +32,8 @@ def relabel(database: Database, storage: Folder, id: str, post: Post, selection:
             f"GET /v1/datasets/{id}/items lists the ids."
         )
     labels = {rows[item]: label for item, label in post.labels.items()}
+    if twice := [item for item, label in post.labels.items() if labels[rows[item]] != label]:
+        raise BadData(f"The item {some(twice)} has another label under another spelling of its id. Keep one of them.")
     with database.read() as session:
         picked = _picked(session, id, labels.keys(), selection)
     picked |= {rows[item]: flag for item, flag in {**post.picked, **post.chosen}.items() if item in rows}

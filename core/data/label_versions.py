@@ -19,7 +19,16 @@ import numpy as np
 from core.arrays import Ints, Mask
 from core.data.folder import Folder
 from core.data.inputs import Packed
-from core.data.labels import UNLABELLED, Labels, check_class_count, class_names, merge_note, natural_order, renamed
+from core.data.labels import (
+    UNLABELLED,
+    Labels,
+    check_class_count,
+    class_names,
+    merge_note,
+    natural_order,
+    renamed,
+    whole_number,
+)
 from core.specs.base import Record
 from core.specs.dataset import Census
 
@@ -97,15 +106,21 @@ class ItemIndex:
             self.folder.load_array(layer)
 
     def rows(self, ids: Collection[str]) -> dict[str, int]:
-        """The row of each of these ids that the dataset has."""
+        """The row of each of these ids that the dataset has, as it is or else written more plainly."""
+        found = self._rows(ids)
         # macOS lists file names with their accents apart, and a zip's ids have them joined.
-        joined = {id: unicodedata.normalize("NFC", id) for id in ids}
-        wanted = {*ids, *joined.values()}
-        numbers = np.array([int(id) for id in wanted if id.isdecimal() and len(id) < 10], int)
-        hashed = _under(self._by_id, np.array([_id_key(id.encode()) for id in wanted], int)) & _LOW
+        plain = {
+            id: whole_number(id.strip()) or unicodedata.normalize("NFC", id.strip()) for id in ids if id not in found
+        }
+        again = self._rows(plain.values())
+        return found | {id: again[name] for id, name in plain.items() if name in again}
+
+    def _rows(self, ids: Collection[str]) -> dict[str, int]:
+        numbers = np.array([int(id) for id in ids if id.isdecimal() and len(id) < 10], int)
+        hashed = _under(self._by_id, np.array([_id_key(id.encode()) for id in ids], int)) & _LOW
         candidates = np.concatenate([numbers[numbers < len(self.ids)], hashed])
         found = dict(zip(self.ids.texts(candidates), candidates.tolist(), strict=True))
-        return {id: row for id in ids if (row := found.get(id, found.get(joined[id]))) is not None}
+        return {id: found[id] for id in ids if id in found}
 
     def with_groups(self, rows: Ints) -> Ints:
         """These rows and the rest of their groups, in order."""

@@ -32,18 +32,27 @@ def natural_order(name: str) -> tuple[list[str | tuple[int, str]], str]:
     return [(len(part.lstrip("0")), part.lstrip("0")) if i % 2 else part for i, part in enumerate(parts)], name
 
 
+def whole_number(text: str) -> str | None:
+    """`12` for 12.0, +12 or 1.2e+01, as pandas and NumPy write it. Leading zeros stay, as 007 is a code."""
+    text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)
+    if re.fullmatch(r"-?[0-9](\.[0-9]+)?e\+0[0-9]", text) and float(text).is_integer():
+        return str(int(float(text)))
+    whole = re.fullmatch(r"(?:\+|(-))?([0-9]+)(?:\.0+)?", text)
+    return (whole[1] or "") + whole[2] if whole else None
+
+
 def class_key(name: str, exact: bool = False) -> str:
     """Equal for the spellings of one class.
 
     Outer spaces and how Unicode composes a letter never count. Unless `exact`, nor do letter case, runs of spaces,
-    a closing full stop, the `.0` or `+` of a whole number, or the order of a list such as `red;blue`.
+    a closing full stop, how a whole number is written, or the order of a list such as `red;blue`.
     """
     name = unicodedata.normalize("NFC", storable(name.strip()))
     if exact:
         return name
     name = re.sub(r"(?<=\w)\.$", "", " ".join(name.casefold().split()))
-    if whole := re.fullmatch(r"(?:\+|(-))?([0-9]+)(?:\.0+)?", name):
-        return (whole[1] or "") + whole[2]
+    if whole := whole_number(name):
+        return whole
     # Order does count in a decimal such as 1,2 and in a vector such as no;yes;no.
     parts = [part.strip() for part in re.split("[;,|]", name)]
     is_list = all(parts) and len(set(parts)) == len(parts) and any(map(str.isalpha, name))
@@ -135,7 +144,8 @@ class Labels:
     def of(cls, names: Sequence[str], codes: Ints, chosen: Mask | None = None, exact: bool = False) -> Self:
         """From indices into `names`, which may repeat, go unused and come in any order."""
         labelled = codes != UNLABELLED
-        classes = sorted({names[code] for code in np.flatnonzero(np.bincount(codes[labelled]))}, key=natural_order)
+        used = np.flatnonzero(np.bincount(codes[labelled])).tolist()
+        classes = sorted({names[code] for code in used}, key=natural_order)
         check_class_count(len(classes))
         index = {name: position for position, name in enumerate(classes)}
         recode = np.array([*(index.get(name, UNLABELLED) for name in names), UNLABELLED], np.int32)

@@ -1,8 +1,11 @@
 """How a row came to be labelled decides whether it may test, so that has to survive and be nobody else's to change."""
 
+import gzip
+import io
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import polars as pl
 import pytest
 
 from store import datasets, files, selections
@@ -98,3 +101,24 @@ def test_a_post_says_what_it_merged_and_what_it_took_for_no_label(client, stored
     assert changed["classes"] == before | {"ant": before["ant"] + 1, "bee": before["bee"] + 1}
     assert "'no label': 'NA'" in changed["label_notes"][0] and "'ANT' as 'ant'" in changed["label_notes"][1]
     assert client.post(path, json={"labels": {"3": "nan", "4": "ant"}}).json()["labelled"] == 103
+
+
+def test_a_label_file_may_come_in_any_format_of_table(client, stored):
+    def lines(row):
+        return f'{{"id": {row}, "label": "ушёл", "chosen": true}}\n{{"id": 19, "label": null, "chosen": null}}\n'
+
+    path, workbook = f"/v1/datasets/{stored}/labels", io.BytesIO()
+    pl.DataFrame({"id": [0], "label": ["ушёл"], "chosen": [True]}).write_excel(workbook)
+    for post in (
+        {"content": workbook.getvalue()},
+        {"content": lines(1), "headers": {"Content-Type": "application/x-ndjson"}},
+        {"files": {"file": gzip.compress(lines(2).encode())}},
+        {"json": [{"id": "3", "label": "ушёл", "chosen": True}]},
+        {"content": "id;label;chosen\r\n4.0;ушёл;TRUE\r\n".encode("cp1251"), "params": {"encoding": "cp1251"}},
+    ):
+        assert (response := client.post(path, **post)).status_code == 200, response.text
+    labels = client.get(path, params={"limit": 6}).json()["items"]
+    assert labels[:5] == [{"id": str(row), "label": "ушёл", "chosen": True} for row in range(5)]
+    assert labels[5]["id"] == "20"
+    assert "is not an encoding" in client.post(path, content="0,a", params={"encoding": "klingon"}).text
+    assert "another spelling" in client.post(path, json={"labels": {"5": "ant", "5.0": "bee"}}).text

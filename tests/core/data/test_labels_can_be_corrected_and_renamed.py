@@ -42,7 +42,17 @@ def test_spellings_of_one_class_take_the_commonest():
 
 
 @pytest.mark.parametrize(
-    "pair", [("1", "1.0"), ("-1", "-1.00"), ("+1", "1"), ("red;blue", "Blue; red"), (">50K", ">50K."), ("AA", "Aa")]
+    "pair",
+    [
+        ("1", "1.0"),
+        ("-1", "-1.00"),
+        ("+1", "1"),
+        ("12", "1.200e+01"),
+        ("1", "\uff11"),
+        ("red;blue", "Blue; red"),
+        (">50K", ">50K."),
+        ("AA", "Aa"),
+    ],
 )
 def test_two_spellings_are_one_class_unless_labels_are_exact(pair):
     counts = dict(zip(pair, (2, 1), strict=True))
@@ -141,4 +151,5 @@ def test_ids_are_found_whether_or_not_they_are_row_numbers(tmp_path):
     # The last two have the same CRC-32.
     stored = Stored(tmp_path, ids=Packed.of(["0", "2", "caf\u00e9", "plumless", "buckeroo"]))
     asked = ["0", "1", "2", "00", "cafe\u0301", "buckeroo", "plumless", "9" * 5000]
+    assert ItemIndex(stored.folder).rows(["2.0", " plumless", "1.0"]) == {"2.0": 1, " plumless": 3}
     assert ItemIndex(stored.folder).rows(asked) == {"0": 0, "2": 1, "cafe\u0301": 2, "plumless": 3, "buckeroo": 4}
