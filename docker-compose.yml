@@ -6,12 +6,23 @@ x-environment: &environment
   FEWLABEL_BROKER_URL: redis://redis:6379/0
   # Apart from the URL, so that the password may hold any character.
   PGPASSWORD: ${POSTGRES_PASSWORD:?choose a database password}
-  # Passed on if set: for storage in S3 instead of the volume.
+  # Passed on if set. The rest of the settings name places, which this file and the image decide.
   FEWLABEL_STORAGE_URL:
+  FEWLABEL_CACHE_GB:
+  FEWLABEL_LEASE_SECONDS:
+  FEWLABEL_CHECKPOINT_SECONDS:
+  FEWLABEL_STALL_SECONDS:
   AWS_ENDPOINT_URL:
+  AWS_ENDPOINT_URL_S3:
   AWS_REGION:
+  AWS_DEFAULT_REGION:
   AWS_ACCESS_KEY_ID:
   AWS_SECRET_ACCESS_KEY:
+  AWS_SESSION_TOKEN:
+  HF_ENDPOINT:
+  HF_TOKEN:
+  HF_HUB_OFFLINE:
+  OMP_NUM_THREADS:
 
 x-fewlabel: &fewlabel
   build: .
@@ -41,7 +52,12 @@ services:
     ports:
       - 127.0.0.1:8000:8000
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8000/readyz')"]
+      test:
+        - CMD
+        - python
+        - -c
+        # Never through the proxy that Docker may set for its containers.
+        - from urllib.request import *; build_opener(ProxyHandler({})).open('http://127.0.0.1:8000/readyz')
       interval: 5s
       start_period: 60s
     depends_on:
@@ -54,11 +70,12 @@ services:
     <<: *worker
     command: [worker, --device, cpu]
 
-  # So that uploads, selections and predictions never wait for training.
+  # So that one long upload or prediction does not hold up the others.
   quick-worker:
     <<: *worker
     command: [worker, --device, cpu, --no-training]
 
+  # Put COMPOSE_PROFILES=gpu in .env, so that `down` stops it as well as `up` starts it.
   gpu-worker:
     <<: *worker
     command: [worker, --device, cuda]

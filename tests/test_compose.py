@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -39,6 +40,21 @@ def test_only_the_api_is_published_and_every_service_is_checked_and_keeps_its_da
     assert {volume["type"] for service in services.values() for volume in service.get("volumes", [])} == {"volume"}
 
 
+def test_every_setting_that_names_no_place_reaches_every_process():
+    places = {"home", "datasets", "url", "database_url", "broker_url", "token"}
+    names = [f"FEWLABEL_{name.upper()}" for name in Settings.model_fields.keys() - places]
+    given = dict.fromkeys([*names, "AWS_SESSION_TOKEN"], "set")
+    services = json.loads(compose(SECRETS | given).stdout)["services"].values()
+    assert all(given.items() <= service["environment"].items() for service in services if "build" in service)
+
+
+def test_the_documented_profile_puts_the_gpu_worker_among_what_every_command_sees(tmp_path):
+    (line,) = re.findall(r"echo (COMPOSE_PROFILES=\w+) >> .env", (ROOT / "docs/deployment.md").read_text())
+    (file := tmp_path / ".env").write_text("\n".join([line, *map("=".join, SECRETS.items())]))
+    command = [program("docker-compose"), "--env-file", file, "config", "--services"]
+    assert "gpu-worker" in subprocess.check_output(command, cwd=ROOT, text=True).split()
+
+
 def test_the_services_do_a_job_on_s3(tmp_path, postgres, minio):
     postgres.execute("CREATE ROLE fewlabel LOGIN")
     postgres.execute("CREATE DATABASE fewlabel OWNER fewlabel")
@@ -64,7 +80,10 @@ def test_the_services_do_a_job_on_s3(tmp_path, postgres, minio):
         def healthy(name):
             _, executable, *arguments = services[name]["healthcheck"]["test"]
             command = [Path(sys.executable).with_name(executable), *arguments]
-            return subprocess.run(command, env=os.environ | variables(name), capture_output=True).returncode == 0
+            environment = (
+                os.environ | variables(name) | {"http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": ""}
+            )
+            return subprocess.run(command, env=environment, capture_output=True).returncode == 0
 
         api = deployment.client(start("api"), port)
         assert (healthy("api"), healthy("worker")) == (True, False)

@@ -1,5 +1,6 @@
 """Carrying out an assignment, inside the trainer process, and reporting how it goes and ends."""
 
+import errno
 import secrets
 import threading
 import traceback
@@ -144,6 +145,8 @@ def _ending_for(error: Exception, desk: Desk) -> Ending:
         return Lost(
             cause=f"storage did not take a file ({error.strerror}); its disk may be full", traceback=trace, room=room
         )
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Lost(cause=f"the disk was full ({error.strerror})", traceback=trace)
     what = f"{type(error).__name__}: {message}"
     if machine_fault(error):
         return Lost(cause=f"the trainer met {what}", traceback=trace)
