@@ -57,7 +57,7 @@ def dataset(found: Json) -> None:
     labels = f"{found['labelled']:,} labelled in {len(found['classes'])} classes" if found["labelled"] else "no labels"
     remark(f"{found['name']} ({found['id']}): {found['rows']:,} {form}, {labels}.")
     if found["classes"]:
-        counts = Counter(found["classes"]).most_common()
+        counts = Counter[str](found["classes"]).most_common()
         remark(f"Classes: {some(counts, _MOST_NAMES, show=lambda each: f'{quoted(each[0])} ({each[1]:,})')}")
 
 

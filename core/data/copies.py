@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import pdtrc
 
-from core.arrays import Floats, Ints, Mask
+from core.arrays import Array, Floats, Ints, Mask
 from core.data.inputs import Inputs, Photos, Pixels, Table
 from core.data.labels import UNLABELLED
 
@@ -49,12 +49,12 @@ def original_items(inputs: Inputs, y: Ints | None = None) -> Ints:
     return np.where(copied[kind], first[kind], original)
 
 
-def _bits(column: Floats) -> Ints:
+def _bits(column: Floats) -> Array:
     """Integers that are equal where the values are, with all missing values alike."""
     return np.where(np.isnan(column), np.inf, column + 0.0).astype(np.float64).view(np.uint64)
 
 
-def _hashes(columns: list[Floats], rows: int) -> Ints:
+def _hashes(columns: list[Floats], rows: int) -> Array:
     hashes = np.zeros(rows, np.uint64)
     for column in columns:
         hashes ^= _bits(column)
@@ -84,7 +84,7 @@ def _equals_by_chance(columns: Iterable[Floats], counts: Ints) -> Floats:
     taken among the other kinds that agree on the earlier columns, and the larger one counts.
     """
 
-    def others_like(keys: Ints) -> Floats:
+    def others_like(keys: Ints) -> Array:
         return np.bincount(keys, counts)[keys] - counts
 
     total, repeated = counts.sum(), counts > 1

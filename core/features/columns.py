@@ -145,7 +145,8 @@ def _by_name(names: list[str]) -> Callable[[str], int]:
     exact = {name: index for index, name in enumerate(names)}
     alike: dict[str, int] = {}
     for index, name in enumerate(names):
-        alike[key] = -1 if (key := name.casefold().strip("'")) in alike else index
+        key = name.casefold().strip("'")
+        alike[key] = -1 if key in alike else index
     return lambda name: exact.get(name, alike.get(name.casefold().strip("'"), -1))
 
 

@@ -1,6 +1,7 @@
 """Tables in text files, as people and spreadsheets save them."""
 
 import codecs
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ import polars as pl
 from core.data.readers.grid import sheet_of
 from core.data.readers.header import is_value
 from core.data.readers.numbers import uses_decimal_comma
-from core.data.readers.records import read_json
+from core.data.readers.records import COMMENT, read_json
 from core.data.readers.rows import Rows
 from core.data.readers.sheet import Sheet
 from core.data.readers.splitting import LONGEST_LINE, Splitter
@@ -34,8 +35,8 @@ def read_text(path: Path, options: ImportOptions, monitor: Monitor, scratch: Pat
     encoding = options.encoding or _encoding(path, monitor)
     size, marked = path.stat().st_size, "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     try:
-        with path.open(encoding=marked, newline="") as text:
-            is_json = re.match(r'\s*(\{\s*["}]|\[\s*[\[{])', text.read(4096))
+        with path.open("rb") as file, io.TextIOWrapper(file, marked, newline="") as text:
+            is_json = re.match(rf'(?:{COMMENT}\n|\s)*(\{{\s*["}}]|\[\s*[\[{{])', text.read(4096))
             text.seek(0)
             if is_json:
                 return read_json(text, monitor, scratch)
@@ -43,7 +44,7 @@ def read_text(path: Path, options: ImportOptions, monitor: Monitor, scratch: Pat
 
             def blocks() -> Iterator[Rows]:
                 for rows in splitter.blocks(monitor):
-                    monitor.progress(_READING_SHARE * text.buffer.tell() / size)
+                    monitor.progress(_READING_SHARE * file.tell() / size)
                     yield rows
 
             sheet = sheet_of(blocks(), options, monitor, scratch)

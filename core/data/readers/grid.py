@@ -14,7 +14,16 @@ from core.arrays import Ints, Mask
 from core.data.cells import MISSING
 from core.data.csv_out import restored
 from core.data.quoting import counted, quoted
-from core.data.readers.header import filled, find_start, gives_units, is_value, joined, names_rows, numeric_columns
+from core.data.readers.header import (
+    filled,
+    find_start,
+    gives_units,
+    is_note,
+    is_value,
+    joined,
+    names_rows,
+    numeric_columns,
+)
 from core.data.readers.roles import ITEM_NAMES, known_names
 from core.data.readers.rows import Record, Row, Rows
 from core.data.readers.sheet import Sheet, check_size, column_names, row_numbers, stored
@@ -171,8 +180,7 @@ def _footer(tail: list[Record], top: _Top) -> list[int]:
 
     def is_remark(row: Row) -> bool:
         cell, alone = row[0].strip(), filled(row) == [0]
-        # The commas of a sentence, unlike those of the table, have a space after them.
-        is_prose = " " in cell and all(row[position].startswith(" ") for position in filled(row)[1:])
+        is_prose = (alone and " " in cell) or is_note(row, tail[0][1])
         if top.starts_numeric:
             return (alone or is_prose) and not is_value(cell) and cell.casefold() not in MISSING - {"--"}
         return top.width > 2 and (is_prose or (alone and not any(map(str.isalnum, cell)))) and not is_value(cell)

@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import accumulate, chain, pairwise, zip_longest
+from itertools import chain, pairwise, zip_longest
+
+import polars as pl
 
 from core.data.cells import MISSING
 from core.data.readers.rows import Row
@@ -38,7 +40,7 @@ def find_start(rows: Sequence[Row], known: Collection[str], expect_header: bool)
     data = next((index for index in wide if _holds_values(rows[index], numeric, length)), 0)
     above = [index for index in wide if index < data]
     named = (index for index in above if _has_known_name(rows[index], rows[index + 1 :], known))
-    fitting = (index for index in above if len(rows[index]) >= length - 1 and not _is_note(rows[index], body[0]))
+    fitting = (index for index in above if len(rows[index]) >= length - 1 and not is_note(rows[index], body[0]))
     start = next(chain(named, fitting, wide), 0)
 
     # A title can be wide too; the header below it is then wider, and still holds no data.
@@ -63,7 +65,7 @@ def _holds_values(row: Row, numeric: set[int], length: int) -> bool:
     return len(row) >= length and 2 * len(values) > len(numeric)
 
 
-def _is_note(row: Row, data: Row) -> bool:
+def is_note(row: Row, data: Row) -> bool:
     """Whether it is a comment, or a sentence that its commas have cut up."""
     spaced = [all(each[position].startswith(" ") for position in filled(each)[1:]) for each in (row, data)]
     return (row[0].startswith("# ") and len(row) != len(data)) or (" " in row[0] and spaced == [True, False])
@@ -78,7 +80,7 @@ def joined(upper: Row, lower: Row) -> Row | None:
     )
     if not (alone and grouped and len(filled(upper)) > 1):
         return None
-    groups = accumulate((above for above, _ in pairs), lambda earlier, above: above or earlier)
+    groups = pl.Series([above or None for above, _ in pairs]).forward_fill().fill_null("")
     return [
         above if position in alone else below and f"{group} {below}".strip()
         for position, (group, (above, below)) in enumerate(zip(groups, pairs, strict=True))
@@ -94,7 +96,9 @@ def names_rows(header: Row, rows: Sequence[Row]) -> bool:
 
 
 def gives_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row under a header has words, and no values, where the rows below it have values."""
+    """Whether the row under a header is a rule, or has words and no values where the rows below it have values."""
+    if re.fullmatch(r"[-=\s]+", "".join(row)):
+        return True
     worded = [position for position in filled(row) if not _is_missing(row[position])]
     return not any(map(is_value, row)) and 2 * len(numeric_columns(below).intersection(worded)) > len(worded)
 

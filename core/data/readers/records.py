@@ -1,6 +1,7 @@
 """Parquet and JSON, whose columns have names. Values pass through text, so a table reads the same as from CSV."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -17,6 +18,9 @@ from core.data.readers.roles import LABEL_NAMES
 from core.data.readers.sheet import Sheet, check_size, column_names, stored
 from core.errors import BadData, some
 from core.monitor import Monitor
+
+COMMENT = r"(?://|```).*"
+"""A line of JSON Lines that is no row."""
 
 _BLOCK_RECORDS = 5_000
 _refused = partial(damage_refused, "The Parquet file", pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
@@ -81,7 +85,7 @@ def read_json(text: TextIO, monitor: Monitor, scratch: Path | None) -> Sheet:
 def _records(text: TextIO, is_labels: bool) -> Iterator[tuple[int, Any]]:
     """Each row's object, with its line, or its place in a document."""
     lines = ((number, line) for number, line in enumerate(iter(partial(text.readline, MAX_JSON_BYTES), ""), 1))
-    lines = (each for each in lines if each[1].strip())
+    lines = (each for each in lines if each[1].strip() and not re.match(COMMENT, each[1]))
     head = list(islice(lines, 2))
     if len(head) == 2 and head[0][1].rstrip().endswith("}") and head[1][1].lstrip().startswith("{"):
         records = ((number, _parsed(line, number)) for number, line in chain(head, lines))

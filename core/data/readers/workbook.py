@@ -41,7 +41,8 @@ def read_workbook(path: Path, form: str, options: ImportOptions, monitor: Monito
         monitor.note(f"Read the sheet {quoted(sheet.name)}. The option sheet chooses another: {some(others)}.")
     # Numbers that were typed as text show the decimal mark, and the true numbers are then written with it too.
     step = max(1, _BLOCK_CELLS // max(1, sheet.width))
-    typed = pl.Series([cell for row in islice(_rows(sheet), step) for cell in row if isinstance(cell, str)], dtype=str)
+    sample = [cell for row in islice(_rows(sheet), step) for cell in row if isinstance(cell, str)]
+    typed = pl.Series(sample, dtype=pl.String)
     comma = typed.str.contains("[0-9],[0-9]").any() and uses_decimal_comma(typed, False, monitor)
 
     def blocks() -> Iterator[Rows]:
@@ -93,11 +94,12 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
     """From cell A1 on. A cell that is merged over several rows stands in each of them."""
     if not sheet.start:
         return
-    starting, merged = defaultdict(list), {}
+    starting = defaultdict(list)
+    merged: dict[int, tuple[Any, int]] = {}
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         starting[top].append((left, bottom))
     for index, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
-        row = [""] * sheet.start[1] + cells
+        row: list[Any] = [*[""] * sheet.start[1], *cells]
         merged |= {left: (row[left], bottom) for left, bottom in starting.get(index, ()) if left < len(row)}
         for left, (value, bottom) in merged.items():
             if index <= bottom:

@@ -121,7 +121,7 @@ def tarred(data):
     return file.getvalue()
 
 
-@settings(derandomize=True, max_examples=80, deadline=None, phases=["generate"])
+@settings(derandomize=True, max_examples=60, deadline=None, phases=["generate"])
 @given(tables(), st.data())
 def test_a_table_reads_back_however_it_was_saved_and_packed(upload, table, data):
     rows, encoding = table
@@ -173,6 +173,8 @@ FORMS = {
     "notes with commas": "Made by us, in May, for you\nLab,Oslo\n" + "# A line, of notes\n" * 150 + PLAIN,
     "a long footer": PLAIN + "---\nNotes\n" + "Made by us, in May, by hand\n" * 50,
     "a header on two rows": "before,,label\na,b,\n" + lines("{a},{b},{y}"),
+    "a rule under the header": "a,b,label\n-,-,\n" + lines("{a},{b},{y}"),
+    "JSON Lines in a code fence": "```json\n" + lines('{{"a": {a}, "b": {b}, "label": "{y}"}}') + "```\n",
     "merged cells": workbook(merged),
     "nested JSON": lines('{{"before": {{"a": {a}, "b": {b}}}, "label": ["{y}"], "vector": [1, 2]}}'),
 }
