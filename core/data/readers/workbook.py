@@ -109,6 +109,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
 
 def _text(cell: Any, decimal_comma: bool) -> str:
     match cell:
+        case str():
+            return cell.replace("\0", "\ufffd")
         case float():
             text = repr(cell).removesuffix(".0") if abs(cell) < 1e16 else f"{cell:.0f}"
             return text.replace(".", ",") if decimal_comma else text
@@ -120,4 +122,4 @@ def _text(cell: Any, decimal_comma: bool) -> str:
             return str(datetime(1899, 12, 31) + min(abs(cell), timedelta(10**6)))
         case date() if not isinstance(cell, datetime):
             return f"{cell} 00:00:00"
-    return str(cell).replace("\0", "\ufffd")
+    return str(cell)
