@@ -30,6 +30,10 @@ class Problem:
     features: FeatureName
     target: Array | None = None
     """For adaptation: the training part of another domain, in the form of `x`. Its labels stay behind."""
+    stratified: bool = False
+    """Whether the labels were drawn class by class. Otherwise those that are not `sampled` were chosen by features."""
+    embedding: bool = False
+    """Whether the table's columns are taken for one embedding."""
 
     @property
     def classes(self) -> int:
@@ -38,6 +42,11 @@ class Problem:
     @property
     def labelled(self) -> Ints:
         return np.flatnonzero(self.y != UNLABELLED)
+
+    @property
+    def tabular(self) -> bool:
+        """Whether each column means something of its own. Otherwise it is the distance between rows that does."""
+        return self.features == "columns" and not self.embedding
 
 
 class Method(Protocol):

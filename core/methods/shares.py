@@ -13,21 +13,45 @@ _STEPS = 30
 _NOISE = 0.5
 
 
+def picked_by_class(problem: Problem) -> bool:
+    """Whether each class's labels are a fair sample of that class, in numbers that say nothing about its share.
+
+    Rows that a policy chose are not: they are typical or doubtful by design. But as they were chosen by their features
+    alone, a model that is fitted to them needs no correction.
+    """
+    counts = np.bincount(problem.y[problem.labelled])
+    # Even counts betray labels picked by class, whatever they are presumed to be.
+    return problem.stratified or bool(problem.sampled[problem.labelled].all() and np.ptp(counts) <= 1)
+
+
 def labelled_at_random(problem: Problem) -> bool:
     """Whether the labelled rows' class shares are a fair sample of the pool's."""
-    # Even counts betray labels picked by class, whatever they are presumed to be.
-    return bool(problem.sampled[problem.labelled].all() and np.ptp(np.bincount(problem.y[problem.labelled])) > 1)
+    return bool(problem.sampled[problem.labelled].all()) and not picked_by_class(problem)
+
+
+def pool_shares(problem: Problem, predict: Callable[[Array], Floats], rng: np.random.Generator) -> Floats:
+    """[classes] how common each class is in the pool, by the labels and by a model that is fitted to them."""
+    counts = np.bincount(problem.y[problem.labelled])
+    if labelled_at_random(problem) or picked_by_class(problem):
+        shares = counts * np.exp(share_shift(problem, predict, rng))
+    else:
+        shares = predict(_sample(problem, rng)).mean(0)
+    return shares / shares.sum()
+
+
+def _sample(problem: Problem, rng: np.random.Generator) -> Array:
+    return problem.x[np.sort(rng.permutation(len(problem.x))[:_SAMPLE])]
 
 
 def share_shift(problem: Problem, predict: Callable[[Array], Floats], rng: np.random.Generator) -> Floats:
-    """[classes] log of share in the pool over share among the labels; 0 where that is not clearly otherwise.
+    """[classes] log of share in the pool over share among labels that were picked by class; else 0.
 
     It is the EM estimate of prior shift, from the probabilities of a model fitted to the labels.
     """
     counts = np.bincount(problem.y[problem.labelled])
-    if labelled_at_random(problem) or counts.sum() == len(problem.x):
+    if not picked_by_class(problem) or counts.sum() == len(problem.x):
         return np.zeros(problem.classes)
-    probabilities = predict(problem.x[np.sort(rng.permutation(len(problem.x))[:_SAMPLE])])
+    probabilities = predict(_sample(problem, rng))
     # The fewer the labels, the less the model's probabilities can be believed.
     caution = 0.02 + 1 / (1 + counts.mean())
     shares, ratio = counts / counts.sum(), np.ones(problem.classes)

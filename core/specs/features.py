@@ -7,6 +7,14 @@ from core.specs.dataset import Layout
 
 FeatureName = Literal["auto", "columns", "pixels", "hog", "handcrafted", "densenet121", "resnet18", "dinov2"]
 
+_NARROWEST_EMBEDDING = 128
+
+
+def is_embedding(layout: Layout) -> bool:
+    """Whether a table is wide and holds only numbers, as the output of someone's own encoder does."""
+    kinds = list((layout.columns or {}).values())
+    return len(kinds) >= _NARROWEST_EMBEDDING and set(kinds) == {"number"}
+
 
 def resolve_features(name: FeatureName, layout: Layout, field: str, *, neural: bool = False) -> FeatureName:
     if layout.image is None:

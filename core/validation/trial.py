@@ -19,7 +19,7 @@ from core.methods.logistic import fit_logistic, predict_logistic
 from core.model import Model
 from core.monitor import Monitor
 from core.selection.budget import reveal
-from core.specs.features import FeatureName
+from core.specs.features import FeatureName, is_embedding
 from core.specs.labels import LabelSpec
 from core.specs.methods import MethodSpec
 from core.specs.methods.supervised import SupervisedSpec
@@ -130,6 +130,8 @@ class Trial:
             y=np.where(shown, np.searchsorted(self.known, labels.y[pool]), UNLABELLED),
             sampled=shown & ~labels.chosen[pool] & (spec.policy in ("all", "random")),
             features=encoder.features,
+            stratified=spec.policy == "stratified",
+            embedding=is_embedding(self.source.inputs.layout),
         )
 
     def train(self, problem: Problem, spec: MethodSpec, context: Context) -> tuple[Weights, Controls]:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from core.arrays import Array, Floats
 from core.methods import Problem
 from core.methods.logistic import fit_logistic, predict_logistic
-from core.methods.shares import labelled_at_random, share_shift
+from core.methods.shares import labelled_at_random, pool_shares
 from core.seeds import stream
 
 _SCALING_ROWS = 2000
@@ -61,7 +61,7 @@ class ClassPrior(nn.Module):
 
 
 def _first_estimate(problem: Problem, seed: int) -> Floats:
-    """The labelled rows' shares, corrected where a linear model finds clearly other ones in the pool."""
+    """The pool's shares, as far as the labels and a linear model show them."""
     generator = stream(seed, "class shares")
 
     def predict(x: Array) -> Floats:
@@ -69,5 +69,4 @@ def _first_estimate(problem: Problem, seed: int) -> Floats:
         sample = replace(problem, x=problem.x[rows], y=problem.y[rows], sampled=problem.sampled[rows])
         return predict_logistic(fit_logistic(sample), x)
 
-    shares = np.bincount(problem.y[problem.labelled]) * np.exp(share_shift(problem, predict, generator))
-    return shares / shares.sum()
+    return pool_shares(problem, predict, generator)

@@ -6,8 +6,9 @@ from scipy.special import softmax
 
 from core.arrays import Array, Floats
 from core.context import Context
+from core.errors import BadData
 from core.methods import Problem, Weights
-from core.methods.propagation import focused, forest, graph, kernel, linear
+from core.methods.propagation import boosting, focused, forest, graph, kernel, linear
 from core.methods.propagation.blend import Trust, fit_blend
 from core.methods.propagation.folds import hold_out
 from core.methods.propagation.learner import Learner, Lesson, Task
@@ -21,19 +22,25 @@ _LEARNERS: dict[str, Learner] = {
     "kernel": kernel,
     "forest": forest,
     "focused": focused,
+    "boosting": boosting,
 }
 
 # Distance means much between image features, and may mean nothing between the rows of a table.
 _FOR_IMAGES = {"graph": Trust(2.5, 1), "logistic": Trust(0.1, 0.15), "kernel": Trust(0.3, 0.5)}
 _FOR_TABLES = {
-    "graph": Trust(0.35, 0.55),
-    "logistic": Trust(0.6, 0.3),
-    "kernel": Trust(0.4, 0.45),
-    "forest": Trust(0.45, 0.55),
+    "graph": Trust(0.15, 0.45),
+    "logistic": Trust(0.25, 0.25),
+    "kernel": Trust(0.3, 0.35),
+    "forest": Trust(0.45, 0.4),
+    "focused": Trust(0.25, 0.3),
+    "boosting": Trust(0.3, 0.3),
 }
+# A wide table may still be one of many columns that say nothing, which only trees see through.
+_FOR_EMBEDDINGS = _FOR_IMAGES | {"forest": Trust(0.1, 0.5), "focused": Trust(0.05, 0.6)}
 # With fewer labels, a column's relevance is mostly chance.
 _LABELS_TO_FOCUS = 50
-_FOCUSED = {"focused": Trust(0.1, 0.6)}
+# Its cost grows with their number, and its trees are too few for more.
+_MOST_CLASSES_TO_BOOST = 20
 
 
 def train(problem: Problem, spec: PropagationSpec, context: Context) -> Weights:
@@ -66,9 +73,11 @@ def train(problem: Problem, spec: PropagationSpec, context: Context) -> Weights:
 
 def predict(weights: Weights, spec: PropagationSpec, x: Array, device: torch.device) -> Floats:
     total = weights["shift"]
-    for name, learner in _LEARNERS.items():
-        if own := {key.partition(".")[2]: weights[key] for key in weights if key.startswith(f"{name}.")}:
-            total = total + own["blend"] * learner.evidence(own, x)
+    for name in (key.removesuffix(".blend") for key in sorted(weights) if key.endswith(".blend")):
+        if name not in _LEARNERS:
+            raise BadData(f"This model comes from a newer fewlabel, with the learner '{name}'. Upgrade to use it.")
+        own = {key.partition(".")[2]: weights[key] for key in weights if key.startswith(f"{name}.")}
+        total = total + own["blend"] * _LEARNERS[name].evidence(own, x)
     return softmax(total, axis=1)
 
 
@@ -78,4 +87,6 @@ def _trusted(problem: Problem, spec: PropagationSpec) -> dict[str, Trust]:
         return {"graph": _FOR_IMAGES["graph"]}
     if problem.features != "columns":
         return _FOR_IMAGES
-    return _FOR_TABLES | _FOCUSED if len(problem.labelled) >= _LABELS_TO_FOCUS else _FOR_TABLES
+    unfit = {"focused": len(problem.labelled) < _LABELS_TO_FOCUS, "boosting": problem.classes > _MOST_CLASSES_TO_BOOST}
+    learners = _FOR_TABLES if problem.tabular else _FOR_EMBEDDINGS
+    return {name: trust for name, trust in learners.items() if not unfit.get(name)}

@@ -7,11 +7,9 @@ import numpy as np
 
 from core.arrays import Array, Floats
 from core.features.projection import Projection
-from core.methods import Problem, Weights
+from core.methods import Weights
 
 _SAMPLE = 10_000
-# A few stroke directions hold most of the variance of gradient histograms, and drown the rest.
-_WHITENING = {"hog": 0.7}
 # With fewer components, a row's length is too much of what is known about it to throw away.
 _FEWEST_FOR_DIRECTIONS = 8
 # A typical point's length. Products of whole numbers stay exact in float32 up to four times this.
@@ -24,15 +22,18 @@ class Embedding:
     scale: Floats
     """[d] a factor per component."""
     directional: bool
-    """Whether all points get one length, as suits image features."""
+    """Whether all points get one length, as suits image features and embeddings."""
 
     @classmethod
-    def fit(cls, problem: Problem, dimensions: int, rng: np.random.Generator) -> Self:
-        sample = problem.x[np.sort(rng.permutation(len(problem.x))[:_SAMPLE])]
+    def fit(
+        cls, x: Array, dimensions: int, rng: np.random.Generator, *, directional: bool, whitening: float = 0
+    ) -> Self:
+        """Each component is divided by its deviation to the power `whitening`."""
+        sample = x[np.sort(rng.permutation(len(x))[:_SAMPLE])]
         projection = Projection.fit(sample, dimensions)
         spread = np.maximum(projection(sample).std(0, dtype=np.float64), 1e-12)
-        scale = spread ** -_WHITENING.get(problem.features, 0)
-        directional = problem.features != "columns" and len(scale) >= _FEWEST_FOR_DIRECTIONS
+        scale = spread**-whitening
+        directional = directional and len(scale) >= _FEWEST_FOR_DIRECTIONS
         return cls(projection, scale * _RADIUS / np.linalg.norm(scale * spread), directional)
 
     @classmethod

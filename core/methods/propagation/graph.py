@@ -18,11 +18,16 @@ _MAX_KEPT_SCORES = 10_000_000
 _SPREAD_VALUES = 2**23
 _LEAST_SCORE = 1e-3
 _NOTEWORTHY = 0.05
+# A few stroke directions hold most of the variance of gradient histograms, and drown the rest.
+_WHITENING = {"hog": 0.7}
 
 
 def learn(task: Task) -> Lesson:
     problem, neighbours = task.problem, task.spec.neighbours
-    embedding = Embedding.fit(problem, task.spec.dimensions, task.rng)
+    whitening = _WHITENING.get(problem.features, 0)
+    embedding = Embedding.fit(
+        problem.x, task.spec.dimensions, task.rng, directional=not problem.tabular, whitening=whitening
+    )
     points, node = _distinct(in_blocks(embedding, problem.x))
     index = Index.build(points, task.rng)
     near = index.search(points, neighbours + 1, lambda done: task.progress(done / 2))

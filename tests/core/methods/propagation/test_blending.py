@@ -6,6 +6,7 @@ from sklearn.datasets import load_digits, load_iris, load_wine, make_moons
 from sklearn.preprocessing import scale
 
 from core.context import Context
+from core.errors import BadData
 from core.methods import Problem, propagation
 from core.methods.logistic import fit_logistic, predict_logistic
 from core.methods.propagation import graph
@@ -50,10 +51,11 @@ def test_small_tables_lose_nothing_against_the_baseline(load):
     assert ours > baseline - 0.01
 
 
-def test_irrelevant_columns_do_not_hide_a_simple_rule():
-    x = np.random.default_rng(0).normal(size=(900, 30))
+@pytest.mark.parametrize("width", [30, 130])
+def test_irrelevant_columns_do_not_hide_a_simple_rule(width):
+    x = np.random.default_rng(0).normal(size=(900, width))
     y = (np.abs(x[:, 0]) > 0.7).astype(int)
-    ours, baseline = accuracies(problem_of(x[:400], y[:400], 400), x[400:], y[400:])
+    ours, baseline = accuracies(replace(problem_of(x[:400], y[:400], 400), embedding=width > 128), x[400:], y[400:])
     assert ours > 0.95 and baseline < 0.65
 
 
@@ -80,6 +82,13 @@ def test_held_out_evidence_cannot_see_the_label_even_through_a_copy(name):
     folds = hold_out(problem, rng)
     lesson = propagation._LEARNERS[name].learn(Task(problem, SPEC, folds, rng, lambda _: None, print))
     assert np.mean(np.concatenate(lesson.held_out).argmax(1) == problem.y[np.concatenate(folds)]) < 0.62
+
+
+def test_a_model_with_a_learner_that_this_version_lacks_is_refused():
+    x, y = load_iris(return_X_y=True)
+    weights = propagation.train(problem_of(x, y, 20), SPEC, Context()) | {"oracle.blend": np.ones(1)}
+    with pytest.raises(BadData, match="newer fewlabel, with the learner 'oracle'"):
+        propagation.predict(weights, SPEC, x, None)
 
 
 def test_a_class_with_one_label_is_never_held_out():
