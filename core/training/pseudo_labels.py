@@ -13,7 +13,7 @@ _GAIN, _LARGEST_NUDGE = 3.0, 3.0
 
 
 def pseudo_label_loss(
-    teacher: Tensor, student: Tensor, threshold: float, *, soft: bool = False
+    teacher: Tensor, student: Tensor, threshold: float = _CONFIDENT, *, soft: bool = False
 ) -> tuple[Tensor, Tensor]:
     """The mean cross-entropy, to which doubtful rows add 0, and the share of confident rows; logits [B, K].
 
@@ -45,4 +45,4 @@ class PseudoLabels(nn.Module):
         """`pseudo_label_loss`, with the teacher's logits nudged."""
         self.recent.lerp_(teacher.softmax(-1).mean(0), 1 - _MEMORY)
         nudge = (_GAIN * (self.expected / self.recent).log()).clamp(-_LARGEST_NUDGE, _LARGEST_NUDGE)
-        return pseudo_label_loss(teacher + nudge, student, _CONFIDENT)
+        return pseudo_label_loss(teacher + nudge, student)

@@ -15,10 +15,6 @@ _KEPT, _ENOUGH_ROWS = 0.1, 5
 _LEARNT, _RARE = 0.5, 0.05
 _FAR_UNDER = 0.15
 _NEARLY_ALL = 0.95
-_CURE = (
-    "Lower `adversarial` or `consistency`, or try another seed. If the target does lack some of the source's classes, "
-    "set on_collapse to 'note'."
-)
 
 
 def learnt_shares(y: Ints, answers: Ints, classes: int) -> Floats:
@@ -51,7 +47,7 @@ def check_classes(classes: Sequence[str], source: Floats, before: Ints, after: I
         f"{baseline[lost].sum():.1%} of the target, and the adapted one for {adapted[lost].sum():.1%}."
     )
     if expected[lost].sum() >= _RARE:
-        raise Collapsed(f"Adaptation collapsed. {finding} {_CURE}")
+        raise Collapsed(finding)
     monitor.note(f"Adaptation may have lost a rare class. {finding}")
 
 
@@ -59,6 +55,4 @@ def check_source(before: Mask, after: Mask) -> None:
     """Raise Collapsed if the adapted model is clearly far worse. Both say which held-out source rows were right."""
     interval = wilson(int(after.sum()), len(after))
     if interval and interval[1] < before.mean() and after.mean() < before.mean() - _FAR_UNDER:
-        raise Collapsed(
-            f"Adaptation collapsed. Accuracy on the source fell from {before.mean():.1%} to {after.mean():.1%}. {_CURE}"
-        )
+        raise Collapsed(f"Accuracy on the source fell from {before.mean():.1%} to {after.mean():.1%}.")

@@ -25,6 +25,11 @@ from core.validation.distance import proxy_a_distance, sample
 from core.validation.split import Split, make_split
 from core.validation.trial import Controls, Trial
 
+_CURE = (
+    "Lower `adversarial` or `consistency`, or try another seed. If the target does lack some of the source's classes, "
+    "set on_collapse to 'note' to keep the adapted model."
+)
+
 
 @dataclass(frozen=True)
 class Transfer(Trial):
@@ -63,47 +68,68 @@ class Transfer(Trial):
         return replace(self.teacher.problem(encoder, spec, context), target=target)
 
     def train(self, problem: Problem, spec: MethodSpec, context: Context) -> tuple[Weights, Controls]:
-        assert isinstance(spec, DannSpec)
-        return dann.train_with_controls(problem, spec, context)
+        """The adapted model, unless there are signs that adapting did harm and the spec says what to do then."""
+        assert isinstance(spec, DannSpec) and problem.target is not None
+        after, controls = dann.train_with_controls(problem, spec, context)
+        before, target = controls["source_only"], problem.target[sample(np.arange(len(problem.target)))]
+        judge, taught = _Judge(self.teacher, self.encoder(spec.features), spec, context), sample(problem.labelled)
+        shares = learnt_shares(problem.y[taught], judge.classify(before, problem.x[taught]), problem.classes)
+        try:
+            answers = (judge.classify(weights, target) for weights in (before, after))
+            check_classes(self.classes, shares, next(answers), next(answers), context.monitor)
+            check_source(judge.hits(before), judge.hits(after))
+        except Collapsed as sign:
+            if spec.on_collapse == "source_only":
+                context.monitor.note(f"Adapting seems to do harm, so this is the source-only model. {sign} {_CURE}")
+                return before, controls
+            if spec.on_collapse == "fail":
+                raise Collapsed(f"Adaptation collapsed. {sign} {_CURE}") from None
+            context.monitor.note(f"Adaptation collapsed. {sign}")
+        return after, controls
 
     def review(
         self, problem: Problem, model: Model, controls: Controls, answers: Ints, context: Context
     ) -> tuple[Ints, Adaptation]:
-        """The source-only answers on the test rows, and the figures that need no target label. Raises Collapsed."""
-        spec, device, teacher = model.spec, context.device, self.teacher
+        """The source-only answers on the test rows, and the figures that need no target label."""
+        spec = model.spec
         assert isinstance(spec, DannSpec) and problem.target is not None
         source, target = (x[sample(np.arange(len(x)))] for x in (problem.x, problem.target))
-        held_out = model.encoder.encode(teacher.source, teacher.split.test, context)
-
-        def classify(weights: Weights, x: Array) -> Ints:
-            return dann.predict(weights, spec, x, device).argmax(1) if len(x) else np.zeros(0, int)
-
-        def hits(weights: Weights) -> Mask:
-            return self.known[classify(weights, held_out)] == teacher.dataset.labels.y[teacher.split.test]
+        judge, before, after = (
+            _Judge(self.teacher, model.encoder, spec, context),
+            controls["source_only"],
+            model.weights,
+        )
 
         def distance(weights: Weights) -> float | None:
-            return proxy_a_distance(*(dann.embed(weights, spec, x, device) for x in (source, target)))
+            return proxy_a_distance(*(dann.embed(weights, spec, x, context.device) for x in (source, target)))
 
-        before, after = controls["source_only"], model.weights
-        taught, hits_before, hits_after = sample(problem.labelled), hits(before), hits(after)
-        shares = learnt_shares(problem.y[taught], classify(before, problem.x[taught]), problem.classes)
-        try:
-            check_classes(self.classes, shares, classify(before, target), classify(after, target), context.monitor)
-            check_source(hits_before, hits_after)
-        except Collapsed as collapse:
-            if spec.on_collapse == "fail":
-                raise
-            context.monitor.note(str(collapse))
         adaptation = Adaptation(
-            source_accuracy=_share(hits_after),
-            baseline_source_accuracy=_share(hits_before),
+            source_accuracy=judge.accuracy(after),
+            baseline_source_accuracy=judge.accuracy(before),
             proxy_a_distance_before=distance(before),
             proxy_a_distance_after=distance(after),
-            reverse_validation_accuracy=_share(hits(controls["reverse"])) if "reverse" in controls else None,
+            reverse_validation_accuracy=judge.accuracy(controls["reverse"]) if "reverse" in controls else None,
             predicted_class_shares={name: np.mean(answers == index) for index, name in enumerate(self.classes)},
         )
-        return classify(before, model.encoder.encode(self.source, self.split.test, context)), adaptation
+        return judge.classify(before, model.encoder.encode(self.source, self.split.test, context)), adaptation
 
 
-def _share(hits: Mask) -> float | None:
-    return float(hits.mean()) if len(hits) else None
+@dataclass(frozen=True)
+class _Judge:
+    """Applies networks of one spec, and scores them on the held-out rows of the source."""
+
+    source: Trial
+    encoder: Encoder
+    spec: DannSpec
+    context: Context
+
+    def classify(self, weights: Weights, x: Array) -> Ints:
+        return dann.predict(weights, self.spec, x, self.context.device).argmax(1) if len(x) else np.zeros(0, int)
+
+    def hits(self, weights: Weights) -> Mask:
+        source, rows = self.source, self.source.split.test
+        answers = self.classify(weights, self.encoder.encode(source.source, rows, self.context))
+        return source.known[answers] == source.dataset.labels.y[rows]
+
+    def accuracy(self, weights: Weights) -> float | None:
+        return float(hits.mean()) if len(hits := self.hits(weights)) else None

@@ -14,7 +14,9 @@ from core.methods import Problem, Weights
 from core.methods.dann.network import Network
 from core.methods.dann.objective import DannObjective
 from core.methods.dann.polarity import polarities_differ
+from core.methods.dann.teacher import teach
 from core.methods.networks import classes_of, outputs, saved
+from core.seeds import stream
 from core.specs.methods.dann import DannSpec
 from core.specs.methods.neural import epochs_for
 from core.training.loop import fit
@@ -36,7 +38,10 @@ def train_with_controls(problem: Problem, spec: DannSpec, context: Context) -> t
     phases = Phases({"baseline_": 1, "": 2.3} | ({"reverse_": 2.3} if spec.reverse_validation else {}), context)
 
     def learn(phase: str, x: Array, y: Ints, unlabelled: Array | None, spec: DannSpec) -> Weights:
-        objective = DannObjective(x, y, problem.classes, unlabelled, spec, context)
+        taught = None
+        if unlabelled is not None and spec.consistency and problem.features != "pixels" and not problem.tabular:
+            taught = teach(x, y, problem.classes, unlabelled, stream(context.seed, "dann teacher"))
+        objective = DannObjective(x, y, problem.classes, unlabelled, taught, spec, context)
         phases.run(phase, partial(fit, objective, spec, sgd=spec.optimiser == "sgd", clip=spec.clip_norm))
         return saved(objective.network, objective.pool)
 

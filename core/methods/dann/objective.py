@@ -7,31 +7,45 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, softplus
 
-from core.arrays import Array, Ints
+from core.arrays import Array, Floats, Ints
 from core.context import Context
 from core.methods.dann.network import Network
 from core.methods.dann.reversal import ramp, reverse_gradient
 from core.specs.methods.dann import DannSpec
 from core.training.augment import Augmentation, Restyle, dropout
 from core.training.noise import Noise
-from core.training.pseudo_labels import PseudoLabels
+from core.training.pseudo_labels import PseudoLabels, pseudo_label_loss
 from core.training.rows import Batches, Pool
 
 # Pseudo-labels fade in between these shares of training: earlier ones would mostly be wrong.
 _TEACH_FROM, _TEACH_FULLY = 0.2, 0.4
 # Clutter prepares the source for the target's backgrounds. The target has its own, so it gets less.
 _TARGET_CLUTTER = 0.3
+_SHARPENING = 2
 
 
 class DannObjective:
-    """For one run, on labelled rows `x` and unlabelled `target`. With no target it trains on the source alone."""
+    """For one run, on labelled rows `x` and unlabelled `target`. With no target it trains on the source alone.
 
-    def __init__(self, x: Array, y: Ints, classes: int, target: Array | None, spec: DannSpec, context: Context) -> None:
+    `taught` holds logits for the target's rows. Without them, the network's own guesses teach it.
+    """
+
+    def __init__(
+        self,
+        x: Array,
+        y: Ints,
+        classes: int,
+        target: Array | None,
+        taught: Floats | None,
+        spec: DannSpec,
+        context: Context,
+    ) -> None:
         assert spec.batch_size and spec.invert != "auto"
-        device, self._spec = context.device, spec
+        device, self._spec, self._sources = context.device, spec, len(x)
         self.pool = Pool(x if target is None else np.concatenate([x, target]), device)
         self.network = Network(x.shape[1:], classes, spec, context.seed)
         self._pseudo_labels = PseudoLabels(y, classes)
+        self._taught = None if taught is None else torch.tensor(taught, device=device)
         self.model = nn.ModuleList([self.network, self._pseudo_labels]).to(device)
         domains = {"source": np.arange(len(x)), "target": np.arange(len(x), len(self.pool))}
         self.batches = [
@@ -60,9 +74,15 @@ class DannObjective:
             domain_loss = (softplus(domain[:sources]).mean() + softplus(-domain[sources:]).mean()) / 2
             figures = {"loss": figures["loss"] + domain_loss, "label_loss": figures["loss"], "domain_loss": domain_loss}
         if len(rows) > 1 and spec.consistency:
-            with torch.no_grad():
-                teacher = network(clean[1][0])
-            taught, figures["confident_share"] = self._pseudo_labels(teacher, logits[sources:])
+            taught, figures["confident_share"] = self._target_loss(rows[1][0], clean[1][0], logits[sources:])
             fade = ((done - _TEACH_FROM) / (_TEACH_FULLY - _TEACH_FROM)).clamp(0, 1)
             figures["loss"] = figures["loss"] + spec.consistency * fade * taught
         return {name: figure[None] for name, figure in figures.items()}
+
+    def _target_loss(self, rows: Tensor, clean: Tensor, student: Tensor) -> tuple[Tensor, Tensor]:
+        if self._taught is not None:
+            return pseudo_label_loss(_SHARPENING * self._taught[rows - self._sources], student, threshold=0, soft=True)
+        with torch.no_grad():
+            teacher = self.network(clean)
+        # Only a network on pixels is prone to lose a class. Elsewhere the source's shares would do more harm than good.
+        return self._pseudo_labels(teacher, student) if self.pool.image else pseudo_label_loss(teacher, student)

@@ -1,14 +1,15 @@
 """DANN's spec, with the defaults of its two recipes."""
 
-from collections.abc import Collection
 from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from core.data.labels import match_classes
 from core.errors import BadSpec, some
 from core.specs.base import Id
-from core.specs.dataset import Census, Summary, class_key
+from core.specs.dataset import Census, Layout, Summary
 from core.specs.experiment import SummaryOf
+from core.specs.features import is_embedding
 from core.specs.methods.neural import NeuralSpec, epochs_for
 from core.specs.split import SplitSpec
 
@@ -37,8 +38,8 @@ class DannSpec(NeuralSpec):
     """The network for `pixels`, and a named set of defaults for the fields that are left null."""
     reverse_validation: bool = False
     """Also train from the target back to the source, for a score that needs no target labels."""
-    on_collapse: Literal["fail", "note"] = "fail"
-    """`note` keeps a collapsed run's model and figures, for a target that you know to lack some classes."""
+    on_collapse: Literal["source_only", "fail", "note"] | None = None
+    """On signs that adapting did harm: deliver the `source_only` model, `fail`, or keep it with a `note`."""
     adversarial: float | None = Field(None, ge=0, le=1e4)
     """The final lambda of the gradient reversal layer; 0 switches the adversarial term off."""
     consistency: float | None = Field(None, ge=0, le=1e4)
@@ -91,20 +92,23 @@ class DannSpec(NeuralSpec):
             kinds = f"it {_HOLDS[target.layout.kind]}, and the source {_HOLDS[source.layout.kind]}"
             raise BadSpec("target", f"{kinds}; use two sets of images, or two tables")
         columns = {"source": source.layout.columns or {}, "target": target.layout.columns or {}}
+        folded = {side: set(map(str.casefold, names)) for side, names in columns.items()}
         if differences := [
             f"only the {side} has {some(own)}"
             for side, other in (("source", "target"), ("target", "source"))
-            if (own := _missing(columns[side], columns[other]))
+            if (own := [name for name in columns[side] if name.casefold() not in folded[other]])
         ]:
             cure = "give them the same names, or upload again with ignore_columns"
             raise BadSpec("target", f"the columns differ: {', and '.join(differences)}; {cure}")
-        if source.census.classes and (unknown := _missing(target.census.classes, source.census.classes)):
+        names = list(target.census.classes)
+        found = match_classes(names, list(source.census.classes), source.census.exact or target.census.exact)
+        if source.census.classes and (unknown := [name for name, at in zip(names, found, strict=True) if at is None]):
             cure = f"the source's classes are {some(list(source.census.classes), 10)}; rename or remove the others"
             raise BadSpec("target", f"it has labels that the source lacks: {some(unknown)}; {cure}")
 
     def method_defaults(self, data: Summary, pool_rows: int) -> Self:
         self.require_pixels("equalize", "warp", "invert", "tint", "clutter", "zoom")
-        steps, defaults = self._paper() if self.recipe == "paper" else self._tuned()
+        steps, defaults = self._paper() if self.recipe == "paper" else self._tuned(data.layout)
         batch_size = self.batch_size or 64
         rows = self.labelled_rows(data, pool_rows)
         epochs = epochs_for(steps, rows, batch_size)
@@ -112,6 +116,7 @@ class DannSpec(NeuralSpec):
 
     def _paper(self) -> tuple[int, dict[str, Any]]:
         return 30_000 if self.features == "pixels" else 2000, {
+            "on_collapse": "fail",
             "optimiser": "sgd",
             "learning_rate": 0.01,
             "schedule": "annealed",
@@ -122,8 +127,9 @@ class DannSpec(NeuralSpec):
             **dict.fromkeys(("consistency", "dropout", "warp", "zoom", "input_noise"), 0.0),
         }
 
-    def _tuned(self) -> tuple[int, dict[str, Any]]:
+    def _tuned(self, layout: Layout) -> tuple[int, dict[str, Any]]:
         shared = {"optimiser": "adam", "learning_rate": 2e-3, "schedule": "trapezoid", "clip_norm": 5.0}
+        shared |= {"on_collapse": "source_only"}
         if self.features == "pixels":
             return 2800, shared | {
                 "precision": "auto",
@@ -135,17 +141,14 @@ class DannSpec(NeuralSpec):
                 "invert": "auto",
                 "input_noise": 0.0,
             }
+        tabular = self.features == "columns" and not is_embedding(layout)
         return 600, shared | {
             "precision": "float32",
-            "adversarial": 0.3,
-            "consistency": 0.3,
+            # Aligning whole domains also aligns their class shares, which ruins good embeddings.
+            "adversarial": 0.3 if tabular else 0.03,
+            "consistency": 0.3 if tabular else 1.0,
             "dropout": 0.2,
             "input_noise": 0.4,
             "invert": False,
             **dict.fromkeys(("warp", "zoom"), 0.0),
         }
-
-
-def _missing(names: Collection[str], among: Collection[str]) -> list[str]:
-    known = set(map(class_key, among))
-    return [name for name in names if class_key(name) not in known]

@@ -8,10 +8,10 @@ from core.data.dataset import Dataset
 from core.data.predictions import ROLES
 from core.errors import Collapsed
 from core.features.encoder import Source
+from core.methods.dann import objective
 from core.methods.dann.polarity import polarities_differ
 from core.model import Model
 from core.monitor import Monitor, Stopped
-from core.training.pseudo_labels import PseudoLabels
 from core.validation.metrics import scores
 from tests.samples import Attempt, adapt, blobs, digits, relabelled
 
@@ -37,6 +37,22 @@ def test_adapting_beats_the_source_only_network_and_keeps_the_source():
     figures, adaptation = scores(report.evaluation.classes), report.adaptation
     assert figures.accuracy >= 0.95 > 0.8 > figures.baseline_accuracy
     assert adaptation.source_accuracy == adaptation.baseline_source_accuracy == 1
+
+
+def embeddings(sizes, style, seed):
+    """Four classes in 128 dimensions. A domain's `style` moves its rows, and partly towards the first class."""
+    fixed, y = np.random.default_rng(0), np.repeat(np.arange(4), sizes)
+    means, look = fixed.normal(0, 0.5, (4, 128)), fixed.normal(size=128)
+    x = means[y] + style * (means[0] + look) + np.random.default_rng(seed).normal(size=(len(y), 128))
+    return Dataset.from_arrays(x, y, in_test=np.arange(len(y)) % 3 == 0)
+
+
+@pytest.mark.parametrize("style", [0, 2])
+def test_embeddings_adapt_though_the_domains_differ_in_their_class_shares(style):
+    outcome = adapt(embeddings([20, 40, 60, 150], 0, seed=1), embeddings([90, 90, 90, 15], style, seed=2), epochs=60)
+    figures = scores(outcome.report.evaluation.classes)
+    assert figures.accuracy > 0.95
+    assert (figures.baseline_accuracy < 0.8) == bool(style)
 
 
 def test_the_adversarial_term_confuses_the_domain_head():
@@ -100,11 +116,15 @@ def test_a_target_may_label_fewer_classes_and_spell_them_otherwise():
     assert (ant.test_size, bee.label, bee.confused_with, cat.correct) == (0, "bee", {"ant": 1}, cat.test_size)
 
 
-def test_a_run_that_collapses_fails_with_its_code(monkeypatch):
+def test_a_run_that_collapses_delivers_the_source_only_model_unless_told_otherwise(monkeypatch):
     # A teacher that only ever names the first class.
-    monkeypatch.setattr(PseudoLabels, "forward", lambda _, __, logits: (-logits[:, 0].mean(), logits.new_ones(())))
+    monkeypatch.setattr(objective, "pseudo_label_loss", lambda _, logits: (-logits[:, 0].mean(), logits.new_ones(())))
+    outcome = adapt(blobs(), shifted(by=0), monitor=(monitor := Monitor()), epochs=30, consistency=100.0)
+    figures = scores(outcome.report.evaluation.classes)
+    assert figures.accuracy == figures.baseline_accuracy == 1
+    assert any("this is the source-only model" in note for note in monitor.notes)
     with pytest.raises(Collapsed, match="'bee', 'cat'"):
-        adapt(blobs(), shifted(by=0), epochs=30, consistency=100.0)
+        adapt(blobs(), shifted(by=0), epochs=30, consistency=100.0, on_collapse="fail")
     kept = Monitor()
     adapt(blobs(), shifted(by=0), monitor=kept, epochs=30, consistency=100.0, on_collapse="note")
     assert any(note.startswith("Adaptation collapsed") for note in kept.notes)

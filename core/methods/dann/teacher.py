@@ -1,0 +1,57 @@
+"""Pseudo-labels for a target of embeddings, which do not presume that its class shares are the source's."""
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
+
+from core.arrays import Array, Floats, Ints
+from core.features.scaling import Scaler
+from core.methods.blocks import in_blocks
+from core.methods.propagation.embedding import Embedding
+from core.methods.propagation.index import Index
+from core.methods.propagation.spreading import Graph
+
+_DIMENSIONS, _NEIGHBOURS, _ALPHA = 32, 10, 0.9
+_MOST_SOURCE_ROWS = 20_000
+# The inverse penalty, times the number of rows.
+_FLEXIBILITY = 3
+# An offset of this squared length, as a share of the source's variance, is removed by half.
+_SMALL_OFFSET = 0.05
+
+
+def teach(source: Array, y: Ints, classes: int, target: Array, rng: np.random.Generator) -> Floats:
+    """float32 [target rows, classes] logits, from a linear model on the target's own principal components.
+
+    Directions that only the source varies in would teach nothing that holds in the target. The model's answers are
+    then smoothed over the target's neighbour graph.
+    """
+    kept = rng.permutation(len(source))[:_MOST_SOURCE_ROWS]
+    scaler, y = Scaler.fit(np.concatenate([source[kept], target[:_MOST_SOURCE_ROWS]])), y[kept]
+    source, target = scaler(source[kept]), scaler(target)
+    seen, y = np.unique(y, return_inverse=True)
+    if len(seen) == 1:
+        return np.tile(np.where(np.arange(classes) == seen, 0, -20).astype(np.float32), (len(target), 1))
+
+    embedding = Embedding.fit(target, _DIMENSIONS, rng, directional=True)
+    own = embedding.projection(source)
+    model = LogisticRegression(C=_FLEXIBILITY / len(y), class_weight="balanced", max_iter=300).fit(own, y)
+    # The source's shares are a guess at the target's, and needed only as far as the classes overlap.
+    recall = np.bincount(y, model.predict(own) == y) / np.bincount(y)
+    overlap = min(1.0, 2 * (1 - recall.mean()) / (1 - 1 / len(seen)))
+    logits = model.predict_log_proba(embedding.projection(target - _offset(source, y, target)))
+    scores = np.zeros((len(target), classes), np.float32)
+    scores[:, seen] = softmax(logits + overlap * np.log(np.bincount(y)), axis=1)
+
+    points = in_blocks(embedding, target)
+    graph = Graph.of(Index.build(points, rng).search(points, _NEIGHBOURS + 1))
+    return np.log(graph.spread(scores, _ALPHA, lambda _: None) + 1e-6)
+
+
+def _offset(source: Floats, y: Ints, target: Floats) -> Floats:
+    """[D] from the source's mean to the target's; or next to nothing, if other class shares explain that."""
+    means, centre = np.stack([source[y == label].mean(0) for label in range(y.max() + 1)]), target.mean(0)
+    # The last equation holds the shares' sum at 1.
+    _, unexplained = nnls(np.vstack([means.T, np.full(len(means), 1e3)]), np.append(centre, 1e3))
+    size = unexplained**2 / max(source.var(0).sum(), 1e-12)
+    return (centre - source.mean(0)) * size / (size + _SMALL_OFFSET)
