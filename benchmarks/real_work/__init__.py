@@ -1,0 +1,1 @@
+"""fewlabel beside the best alternatives, on real tables, texts and photos."""
