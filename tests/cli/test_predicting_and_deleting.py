@@ -26,3 +26,16 @@ def test_a_selection_and_a_prediction_are_deleted_by_their_ids(fewlabel, service
         id = service.create(kind, json={"dataset": dataset} | spec)["id"]
         assert fewlabel("delete", id, "--json").json == {"deleted": id}
         assert service.get(f"/v1/{kind}/{id}").status_code == 404
+
+
+def test_a_model_of_exact_labels_reads_new_data_the_same_way_here_and_on_the_server(fewlabel, service, tmp_path):
+    for name, start in (("old", 0), ("new", 0.5)):
+        rows = (f"{(row + start) ** 0.5 + 9 * (row % 2):.3f},{('AA', 'Aa')[row % 2]}\n" for row in range(40))
+        (tmp_path / f"{name}.csv").write_text("size,label\n" + "".join(rows))
+    dataset = service.upload("old.csv", (tmp_path / "old.csv").read_bytes(), exact_labels="true")["id"]
+    run = service.train(dataset=dataset, method="supervised", split={"policy": "none"})[1]["model"]
+    (tmp_path / "model.zip").write_bytes(service.read(f"/v1/runs/{run}/model").content)
+    for model in (run, "model.zip"):
+        assert fewlabel("predict", model, "new.csv", "--json").json["metrics"]["confusion"] == [[20, 0], [0, 20]]
+        assert fewlabel("predict", model, "old.csv", "--json").json["metrics"] is None
+    assert run in fewlabel("list", "predictions").out
