@@ -15,6 +15,8 @@ def holds(now, then):
         return all(key in now and holds(now[key], value) for key, value in then.items())
     if isinstance(then, list):
         return len(now) == len(then) and all(map(holds, now, then))
+    if isinstance(then, str) and then.endswith(" Label more of them."):  # Advice is not stored, and has changed.
+        return now.startswith(then.removesuffix("Label more of them."))
     return now == (pytest.approx(then) if isinstance(then, float) else then)
 
 
