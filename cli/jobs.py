@@ -89,9 +89,19 @@ def cancel(
     _change(job, "cancel", as_json)
 
 
-def retry(job: Job, as_json: AsJson = False) -> None:
-    """Queue a job's failed and cancelled runs again."""
-    _change(job, "retry", as_json)
+def retry(
+    job: Annotated[str, typer.Argument(callback=an_id, help="A job's or a dataset's id.")], as_json: AsJson = False
+) -> None:
+    """Queue a job's failed and cancelled runs again, or a dataset's import that was lost."""
+    if not job.startswith("ds_"):
+        _change(job, "retry", as_json)
+        return
+    client = Client.from_settings()
+    client.post(f"/v1/datasets/{job}/retry")
+    dataset = dataset_for(client, job)
+    display.dataset(dataset)
+    if as_json:
+        document(dataset)
 
 
 def _change(job: str, action: str, as_json: bool) -> None:

@@ -1,7 +1,6 @@
 """What is known of a dataset without opening it: enough to check a spec and resolve its defaults."""
 
 import csv
-import unicodedata
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -13,11 +12,6 @@ DatasetKind = Literal["images", "table"]
 ColumnKind = Literal["number", "category", "date"]
 
 SMALL_IMAGE = 32
-
-
-def class_key(name: str) -> str:
-    """Equal for names that differ only by case, outer spaces or how Unicode composes their letters."""
-    return unicodedata.normalize("NFC", name.strip()).casefold()
 
 
 def _text_encoding(name: str) -> str:

@@ -24,3 +24,8 @@ def test_train_replaces_its_own_predictions_but_none_that_were_filled_in(fewlabe
     for command in (("train", "wine.csv"), ("predict", "model.zip", "wine.csv")):
         assert "labels that you typed" in fewlabel(*command, code=1).err
     assert output.read_text() == typed
+
+
+def test_retry_takes_a_datasets_id_and_leaves_one_that_was_read_alone(fewlabel):
+    Path("wine.csv").write_bytes(wine_sheet()[0])
+    assert "import" in fewlabel("retry", fewlabel("upload", "wine.csv").out.strip(), code=1).err

@@ -98,8 +98,9 @@ def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:
     merged: dict[int, tuple[Any, int]] = {}
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         starting[top].append((left, bottom))
-    for index, cells in enumerate(sheet.iter_rows(preserve_errors=True)):
-        row: list[Any] = [*[""] * sheet.start[1], *cells]
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for index, cells in enumerate(rows):
+        row = [""] * sheet.start[1] + cells
         merged |= {left: (row[left], bottom) for left, bottom in starting.get(index, ()) if left < len(row)}
         for left, (value, bottom) in merged.items():
             if index <= bottom:

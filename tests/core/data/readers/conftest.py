@@ -4,8 +4,9 @@ import zipfile
 import pytest
 
 from core.data.readers import read_upload
+from core.data.readers.labels import read_label_file
 from core.monitor import Monitor
-from core.specs.dataset import ImportOptions
+from core.specs.dataset import Census, ImportOptions
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +26,9 @@ def upload(tmp_path_factory):
         return dataset, "\n".join(monitor.notes)
 
     return read
+
+
+@pytest.fixture(scope="session")
+def posted():
+    """The labels that a label file gives, by id."""
+    return lambda data: read_label_file(data, ImportOptions(), Census(classes={}), Monitor()).labels

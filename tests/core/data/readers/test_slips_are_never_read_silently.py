@@ -5,7 +5,6 @@ from PIL import Image
 
 from core.application import apply_model, distance_from_training
 from core.context import Context
-from core.data.readers.labels import read_label_file
 from core.domain import Domain
 from core.errors import BadData
 from core.features.encoder import Source
@@ -56,10 +55,10 @@ def test_one_word_among_numbers_is_missing_or_at_least_named(upload):
     assert "'kids' was read as categories, because of cells like '3+': row 29" in notes
 
 
-def test_a_label_file_with_several_columns_must_name_its_ids():
+def test_a_label_file_with_several_columns_must_name_its_ids(posted):
     with pytest.raises(BadData, match="needs the columns id and label"):
-        read_label_file(b",row,label\n0,10,a\n1,11,b\n")
-    assert read_label_file(b"n,item_id,label\n0,10,a\n1,11,b\n") == {"10": "a", "11": "b"}
+        posted(b",row,label\n0,10,a\n1,11,b\n")
+    assert posted(b"n,item_id,label\n0,10,a\n1,11,b\n") == {"10": "a", "11": "b"}
 
 
 @pytest.mark.parametrize(("table", "classes"), [("sources.csv", ("cat", "dog")), ("labels.csv", ("x", "y"))])

@@ -12,7 +12,6 @@ from sklearn.datasets import load_wine
 from core.data.dataset import Dataset
 from core.data.folder import Folder
 from core.data.readers import delimited, sheet, splitting
-from core.data.readers.labels import read_label_file
 from core.errors import BadData
 
 X, Y = load_wine(return_X_y=True)
@@ -183,12 +182,12 @@ def test_text_in_a_workbook_follows_its_decimal_mark_and_true_numbers_do_not(upl
     assert dataset.inputs.values.tolist() == [[*values, 2.668, 1.25e-12]]
 
 
-def test_labels_can_be_filled_in_in_a_workbook():
+def test_labels_can_be_filled_in_in_a_workbook(posted):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w") as archive:
         for member in workbook(Sheet=[["id", "audit", "label"], [7, "true", 1], ["007", "", "cat"], [8]]).items():
             archive.writestr(*member)
-    assert read_label_file(file.getvalue()) == {"7": "1", "007": "cat", "8": None}
+    assert posted(file.getvalue()) == {"7": "1", "007": "cat"}
 
 
 def test_rows_of_a_group_share_its_number(upload):
