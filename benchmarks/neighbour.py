@@ -31,7 +31,7 @@ def _seconds(api: Api, repeats: int) -> list[float]:
     return [median(once(method) for _ in range(repeats)) for method in _JOBS]
 
 
-def _measure(name: str, variables: dict[str, str], repeats: int) -> None:
+def _measure(name: str, variables: dict[str, str], repeats: int) -> str:
     with tempfile.TemporaryDirectory() as directory, Deployment(Path(directory)) as deployment:
         deployment.environment |= variables
         api = deployment.listen("serve")
@@ -45,7 +45,7 @@ def _measure(name: str, variables: dict[str, str], repeats: int) -> None:
             finally:
                 busy.kill()
             cells = [f"{one:.2f} s, {other / one:.1f}x beside it" for one, other in zip(idle, beside, strict=True)]
-    print("|", " | ".join([name, *cells]), "|", flush=True)
+    return f"| {' | '.join([name, *cells])} |"
 
 
 def main() -> None:
@@ -56,10 +56,10 @@ def main() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     for name in [name for name in os.environ if name.startswith(("OMP_", "GOMP_", "OPENBLAS_", "MKL_", "FEWLABEL_"))]:
         del os.environ[name]
-    print("| Threads |", " | ".join(_JOBS), "|\n" + "|---" * (len(_JOBS) + 1) + "|")
     others = {f"{spins} spins": {"GOMP_SPINCOUNT": spins} for spins in arguments.spins}
-    for name, variables in ({"As shipped": {}, "Spinning": _SPINNING} | others).items():
-        _measure(name, variables, arguments.repeats)
+    variants = {"As shipped": {}, "Spinning": _SPINNING} | others
+    rows = [_measure(name, variables, arguments.repeats) for name, variables in variants.items()]
+    print(f"| Threads | {' | '.join(_JOBS)} |", "|---" * (len(_JOBS) + 1) + "|", *rows, sep="\n")
 
 
 if __name__ == "__main__":

@@ -27,7 +27,6 @@ from store.migrate import migrate, revision_of, upgrade
 from store.tables import Base, DatasetRow, Member, SignIn, Task, Token, Worker
 
 _DATABASE, _STORAGE = "fewlabel.db", "storage"
-_TOPS = (files.DATASETS, files.JOBS)
 _DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError, DatabaseError)
 
 
@@ -74,7 +73,7 @@ def _snapshot(database: Database, path: Path) -> set[str]:
 
 def _archive_files(storage: Folder, archive: ZipFile) -> Iterator[str]:
     """Yields the name of each file that it adds. Checkpoints come and go, and a run can do without."""
-    for top in _TOPS:
+    for top in files.USERS_FOLDERS:
         for name in [f"{top}/{file.name}" for file in (storage / top).files() if not file.scratch]:
             if f"/{files.CHECKPOINTS}/" not in name:
                 try:
@@ -112,7 +111,8 @@ def _check(source: Path, copy: Database, scratch: Path) -> list[str]:
         if _DATABASE not in archive.namelist():
             raise ValueError("it holds no database")
         paths = [PurePosixPath(name).parts for name in archive.namelist() if name != _DATABASE]
-        if any(len(parts) < 3 or parts[0] != _STORAGE or parts[1] not in _TOPS or ".." in parts for parts in paths):
+        ours = {(_STORAGE, top) for top in files.USERS_FOLDERS}
+        if any(len(parts) < 3 or parts[:2] not in ours or ".." in parts for parts in paths):
             raise ValueError("it holds other files")
         if damaged := archive.testzip():
             raise ValueError(f"{some([damaged])} has changed")

@@ -17,6 +17,8 @@ from store.settings import Settings
 from store.tables import DatasetRow, Task
 
 DATASETS, JOBS, SERVICE = "datasets", "jobs", "service"
+USERS_FOLDERS = (DATASETS, JOBS)
+"""Those that backups hold."""
 UPLOAD, CHECKPOINTS = "upload", "checkpoints"
 MODEL, PREDICTIONS, EXHIBITS = "model.zip", "predictions.npz", "exhibits.json"
 _LARGEST_PROBE = 2**27

@@ -68,7 +68,7 @@ def tidy(database: Database, storage: Folder, task: Task) -> None:
 
 def clean(database: Database, storage: Folder) -> None:
     """A pass over all of storage, for what a crash kept from being tidied, and for old checkpoints."""
-    tops = (files.DATASETS, files.JOBS, files.SERVICE)
+    tops = (*files.USERS_FOLDERS, files.SERVICE)
     ours = (replace(file, name=f"{top}/{file.name}") for top in tops for file in (storage / top).files())
     for owner, found in groupby(ours, _owner):
         listed, folder = list(found), storage / owner

@@ -79,5 +79,5 @@ def why_waiting(workers: list[Worker], device: Device) -> str | None:
         return "Every live worker was started with --no-training. Start one without it."
     if not (able := [worker for worker in training if device != "cuda" or worker.trains == "cuda"]):
         advice = "It asks for device 'cuda', and no live worker has a GPU. Start one, or submit it with device 'auto'."
-        return " ".join([advice, *{worker.environment.get("note") for worker in training} - {None}])
+        return " ".join([advice, *{each.environment["note"] for each in training if each.environment.get("note")}])
     return f"Its workers have paused. {able[0].paused}" if all(worker.paused for worker in able) else None
