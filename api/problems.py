@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Scope
 
 from core.errors import BadSpec, Failure
-from core.specs.faults import faults
+from core.plan import faults
 from store.access import Forbidden
 from store.database import Unreachable, outage_cause
 from store.lookup import Conflict, NotFound

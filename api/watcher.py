@@ -77,11 +77,11 @@ class Watcher:
     def _refresh(self, topics: dict[str, _Topic[Any]]) -> None:
         # Through an outage, clients go on waiting.
         with suppress(*Unreachable), self._database.read() as session:
-            pulses = queue.pulses(session, list(topics))
+            versions = queue.versions(session, list(topics))
             for id, topic in topics.items():
-                if pulses.get(id) != topic.pulse or monotonic() - topic.shown_at > _OLDEST_VIEW_SECONDS:
+                if versions.get(id) != topic.pulse or monotonic() - topic.shown_at > _OLDEST_VIEW_SECONDS:
                     try:
                         topic.view = topic.show(session)
                     except NotFound as gone:
                         topic.view = gone
-                    topic.pulse, topic.shown_at = pulses.get(id), monotonic()
+                    topic.pulse, topic.shown_at = versions.get(id), monotonic()

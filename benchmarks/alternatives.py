@@ -23,10 +23,10 @@ from torchvision.transforms import v2
 
 from core.arrays import Bytes, Floats, Ints
 from core.features.pretrained import Pretrained
-from core.methods.dann.network import Network as DannNetwork
-from core.methods.dann.reversal import reverse_gradient
-from core.methods.fixmatch.network import Network as FixMatchNetwork
-from core.methods.smallnet import SmallNet
+from core.methods.dann.objective import Network as DannNetwork
+from core.methods.dann.objective import reverse_gradient
+from core.methods.fixmatch.objective import Network as FixMatchNetwork
+from core.methods.supervised.smallnet import SmallNet
 
 Learner = Callable[[Floats, Ints, Any], Any]
 """From the pool, its classes (-1 for none) and our run's resolved spec to something that has `predict`."""

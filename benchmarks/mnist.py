@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from torchvision.datasets import MNIST
 
-from core.arrays import Bytes, Ints
+from core.arrays import Bytes, Ints, Weights
 from core.context import Context
 from core.data.dataset import Dataset
 from core.data.labels import UNLABELLED
-from core.methods import Problem, Run, Weights, m2
+from core.methods import PackedRun, TrainingSet
+from core.methods.m2 import M2Spec
+from core.methods.m2 import model as m2
 from core.seeds import stream
 from core.specs.labels import LabelSpec
-from core.specs.methods.m2 import M2Spec
 from core.specs.split import SplitSpec
 
 _PER_CLASS, _HELD_OUT = 10, 5000
@@ -28,16 +29,16 @@ class Mnist:
     x_scored: Bytes
     y_scored: Ints
 
-    def run(self, context: Context, **fields: Any) -> Run[M2Spec]:
+    def run(self, context: Context, **fields: Any) -> PackedRun[M2Spec]:
         y, generator = np.full_like(self.y, UNLABELLED), stream(context.seed, "benchmark")
         for label in np.unique(self.y):
             y[generator.choice(np.flatnonzero(self.y == label), _PER_CLASS, replace=False)] = label
-        problem = Problem(self.x, y, np.zeros(len(y), bool), "pixels")
-        labels = LabelSpec(policy="stratified", budget=len(problem.labelled))
+        train_set = TrainingSet(self.x, y, np.zeros(len(y), bool), "pixels")
+        labels = LabelSpec(policy="stratified", budget=len(train_set.labelled))
         spec = M2Spec(dataset="mnist", split=SplitSpec(policy="none"), labels=labels, **fields)
-        return Run(problem, spec.resolved(Dataset.from_arrays(self.x, self.y).summary()), context)
+        return PackedRun(train_set, spec.resolved(Dataset.from_arrays(self.x, self.y).summary()), context)
 
-    def accuracy(self, run: Run[M2Spec], weights: Weights) -> float:
+    def accuracy(self, run: PackedRun[M2Spec], weights: Weights) -> float:
         scores = m2.predict(weights, run.spec, self.x_scored, run.context.device)
         return float(np.mean(scores.argmax(1) == self.y_scored))
 

@@ -21,14 +21,14 @@ from core.data.builtin import load_builtin
 from core.data.dataset import Dataset
 from core.data.folder import Folder
 from core.data.labels import UNLABELLED
-from core.features.encoder import Encoder, Source, features_of
-from core.methods import Problem, method_named
+from core.features.cache import CachedDataset
+from core.features.encoder import Encoder, features_of
+from core.methods import TrainingSet
+from core.methods.registry import METHODS, parse_spec
 from core.seeds import stream
-from core.selection import centroid, vcnn
-from core.selection.network import Network
+from core.selection.network import Network, centroid, vcnn
 from core.selection.policies import POLICIES, Pool, choose
 from core.specs.features import resolve_features
-from core.specs.methods import parse_spec
 
 UCI = ("iris", "wine", "vehicle", "sonar", "ionosphere")
 IMAGE_BUDGETS = {"mnist": 100, "fashion-mnist": 100, "cifar10-7k": 40}
@@ -40,8 +40,7 @@ HELD_OUT = 0.2
 class Data:
     """The training part of a dataset."""
 
-    dataset: Dataset
-    source: Source
+    dataset: CachedDataset
 
     @property
     def rows(self) -> Ints:
@@ -49,7 +48,7 @@ class Data:
 
     def features(self) -> Array:
         name = resolve_features("auto", self.dataset.inputs.layout, "features")
-        return features_of(name, self.source, self.rows, Context())
+        return features_of(name, self.dataset, self.rows, Context())
 
 
 def load(root: Path, cache: Path | None, name: str) -> Data:
@@ -62,7 +61,7 @@ def load(root: Path, cache: Path | None, name: str) -> Data:
             dataset = Dataset.from_arrays(x, y, in_test=np.arange(len(x)) >= len(parts["y_train"]))
     else:
         dataset = load_builtin(name, root / "torchvision")
-    return Data(dataset, Source(dataset.inputs, Folder(cache / name) if cache else None))
+    return Data(CachedDataset.over(dataset, Folder(cache / name) if cache else None))
 
 
 def pick(policy: str, x: Array, budget: int, centres: int | None = None, seed: int = 0) -> Ints:
@@ -82,20 +81,20 @@ def accuracies(
     labels, context = data.dataset.labels, Context(seed)
     held, pool = np.split(stream(seed, "held out").permutation(data.rows), [round(HELD_OUT * len(data.rows))])
     features = resolve_features("auto", data.dataset.inputs.layout, "features")
-    encoder = Encoder.fit(features, data.source, pool)
-    x, x_held = (encoder.encode(data.source, rows, context) for rows in (pool, held))
+    encoder = Encoder.fit(features, data.dataset, pool)
+    x, x_held = (encoder.encode(data.dataset, rows, context) for rows in (pool, held))
 
     count = round(budget * len(pool)) if budget < 1 else int(budget)
     chosen = pick(policy, x, count, len(labels.classes) if per_class else None, seed)
     y = np.full(len(pool), UNLABELLED)
     classes, y[chosen] = np.unique(labels.y[pool[chosen]], return_inverse=True)
-    problem = Problem(x, y, (y != UNLABELLED) & (policy == "random"), features)
+    train_set = TrainingSet(x, y, (y != UNLABELLED) & (policy == "random"), features)
     for learner in learners:
         answers = np.zeros(len(held), int)
         if len(classes) > 1:
             spec = parse_spec({"dataset": "data", "method": learner}).resolved(data.dataset.summary())
-            method = method_named(learner)
-            weights = method.train(problem, spec, context)
+            method = METHODS[learner]
+            weights = method.train(train_set, spec, context)
             answers = method.predict(weights, spec, x_held, context.device).argmax(1)
         yield 100 * float(np.mean(classes[answers] == labels.y[held]))
 
@@ -124,7 +123,7 @@ def claims(name: str, data: Data, count: int, seeds: int) -> list[object]:
         fitted = (network(stream(seed, "order").permutation(x), count, Context(seed)) for seed in range(seeds))
         return np.array([(fit.loser_updates, fit.error) for fit in fitted]).T
 
-    (plain_updates, plain_errors), (updates, errors) = fits(centroid.network), fits(vcnn.network)
+    (plain_updates, plain_errors), (updates, errors) = fits(centroid), fits(vcnn)
     chance = wilcoxon(plain_updates, updates).pvalue if (plain_updates != updates).any() else 1
     return [
         name,

@@ -71,7 +71,7 @@ class Bench:
     def run_rows(self, recipe: str) -> int:
         """The rows that a run of default length passes over."""
         run = mnist.load(self.root).run(Context(), recipe=recipe)
-        return (run.spec.epochs or 0) * len(run.problem.x)
+        return run.spec.epochs * len(run.train_set.x)
 
 
 def _side_by_side(*rates: _Rate) -> list[float]:

@@ -11,7 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import mnist, textbook
 from core.context import Context
-from core.methods import m2
+from core.methods.m2 import model as m2
 from core.methods.m2.objective import M2Objective
 from core.monitor import Monitor, Stopped
 from core.training.noise import Noise, step_keys
@@ -48,7 +48,7 @@ def baseline_rate(root: Path, device: torch.device) -> float:
     run, watch = mnist.load(root).run(Context(), recipe="paper"), _Stopwatch(device)
     assert run.spec.alpha
     x, y, labelled = (
-        torch.tensor(each, device=device) for each in (run.problem.x, run.problem.y, run.problem.labelled)
+        torch.tensor(each, device=device) for each in (run.train_set.x, run.train_set.y, run.train_set.labelled)
     )
     with suppress(Stopped):
         for _ in textbook.steps(x.flatten(1) / 255, y, labelled, run.spec.alpha):
@@ -70,7 +70,7 @@ def tuned_run(root: Path, device: torch.device, seed: int, epochs: int, held_out
     """The seconds that a whole training takes, set-up included, and its accuracy."""
     data = mnist.load(root, held_out=held_out)
     run, started = data.run(Context(seed, device), epochs=epochs), _now(device)
-    weights = m2.train(run.problem, run.spec, run.context)
+    weights = m2.train(run.train_set, run.spec, run.context)
     return _now(device) - started, data.accuracy(run, weights)
 
 
@@ -90,5 +90,5 @@ def operations_per_row(root: Path, recipe: str) -> float:
     objective = M2Objective([mnist.load(root).run(Context(), recipe=recipe)])
     rows = [batches.at(0) for batches in objective.batches]
     with FlopCounterMode(display=False) as counter:
-        objective.figures(rows, Noise(step_keys([0], 1)[0]), torch.zeros(()))["loss"].sum().backward()
+        objective.losses(rows, Noise(step_keys([0], 1)[0]), torch.zeros(()))["loss"].sum().backward()
     return counter.get_total_flops() / rows[0].numel()

@@ -26,7 +26,7 @@ from sklearn.preprocessing import scale
 from cli.client import Client, Json, succeeded
 from cli.demo import throwaway_service
 from core.features.pretrained import DENSENET121, DINOV2, RESNET18
-from core.specs.methods import parse_spec
+from core.methods.registry import parse_spec
 
 _Result = TypeVar("_Result")
 

@@ -6,8 +6,7 @@ from datetime import datetime
 
 from cli.client import Json
 from cli.terminal import answer, plain, remark, table
-from core.data.quoting import quoted
-from core.errors import some
+from core.wording import format_list, quoted
 
 _WEAK_SPOTS = 5
 _MOST_NOTES = 12
@@ -58,14 +57,14 @@ def dataset(found: Json) -> None:
     remark(f"{found['name']} ({found['id']}): {found['rows']:,} {form}, {labels}.")
     if found["classes"]:
         counts = Counter[str](found["classes"]).most_common()
-        remark(f"Classes: {some(counts, _MOST_NAMES, show=lambda each: f'{quoted(each[0])} ({each[1]:,})')}")
+        remark(f"Classes: {format_list(counts, _MOST_NAMES, show=lambda each: f'{quoted(each[0])} ({each[1]:,})')}")
 
 
 def column_kinds(found: Json) -> None:
     """What each feature of a table was read as."""
     for kind, title in {"number": "Numbers", "category": "Categories", "date": "Dates and times"}.items():
         if names := [name for name, its in (found["columns"] or {}).items() if its == kind]:
-            remark(f"{title}: {some(names, _MOST_NAMES)}")
+            remark(f"{title}: {format_list(names, _MOST_NAMES)}")
 
 
 def results(cells: list[Json]) -> None:

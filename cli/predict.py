@@ -51,13 +51,12 @@ def predict(
 
 def _predict_here(model: Path, file: Path, reading: Json, output: Path) -> Json:
     """Write the predictions, and give what the server would say of them, bar the distance."""
-    from core.application import apply_model, tally_predictions
     from core.context import Context
     from core.data.prediction_table import predictions_csv
     from core.data.readers import read_upload
-    from core.domain import Domain
     from core.environment import pick_device
-    from core.features.encoder import Source
+    from core.features.cache import CachedDataset
+    from core.inference import apply_model, tally_predictions
     from core.model import Model
     from core.monitor import Monitor
     from core.specs.dataset import ImportOptions
@@ -68,7 +67,7 @@ def _predict_here(model: Path, file: Path, reading: Json, output: Path) -> Json:
     with TemporaryDirectory() as scratch:
         options = ImportOptions.typed({"exact_labels": trained.exact} | reading)
         dataset = read_upload(file, file.name, options, Path(scratch), monitor)
-        predictions = apply_model(trained, Domain(dataset, Source(dataset.inputs)), context)
+        predictions = apply_model(trained, CachedDataset.over(dataset), context)
         with replacing(output), output.open("wb") as written:
             written.writelines(predictions_csv(dataset, predictions))
         classes = tally_predictions(trained, dataset.labels, predictions, monitor)

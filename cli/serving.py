@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cli.terminal import answer
-from core.errors import Failure, some
+from core.errors import Failure
+from core.wording import format_list
 
 if TYPE_CHECKING:
     from store.database import Database
@@ -66,7 +67,8 @@ def backup(file: Annotated[Path, typer.Argument(help="The zip to write. It must 
     with _service() as settings:
         if lacking := back_up(Database(settings.database_url), files.storage(settings), file):
             raise Failure(
-                f"{file} was written, but storage lacks {some(lacking)}. If users have just deleted that, back up "
+                f"{file} was written, but storage lacks {format_list(lacking)}. If users "
+                "have just deleted that, back up "
                 "again. If not, check FEWLABEL_STORAGE_URL."
             )
     answer(f"Saved to {file}.")
@@ -94,7 +96,9 @@ def restore(
     if old_access:
         answer("Its tokens and shares work again, even those revoked since. Check `fewlabel token list`.")
     elif left.tokens or left.shares:
-        answer(f"Tokens left out: {some(left.tokens, 50) or 'none'}. Shares of datasets left out: {left.shares}.")
+        answer(
+            f"Tokens left out: {format_list(left.tokens, 50) or 'none'}. Shares of datasets left out: {left.shares}."
+        )
         answer("They may have been revoked since the backup. Make them anew, or restore again with --old-access.")
 
 

@@ -8,12 +8,10 @@ import numpy
 import sklearn
 import torch
 
+from core import VERSION
 from core.errors import Unavailable
 from core.monitor import Monitor
 from core.specs.results import Environment
-
-VERSION = "0.2.0"
-"""fewlabel's. It is not read from the installed package, because `core` also runs from a bare checkout."""
 
 # torch has an exception of its own only for its own GPU allocator.
 _NO_MEMORY = re.compile(r"can't allocate memory|out of memory|_STATUS_\w*ALLOC\w*_FAILED")

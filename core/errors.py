@@ -1,10 +1,5 @@
 """Failures that are the user's to fix. They carry a code, and trying again would not help."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
-from core.data.quoting import quoted
-
 
 class Failure(Exception):
     """The message names the cause and the cure."""
@@ -40,9 +35,3 @@ class BadSpec(Failure):
     def __init__(self, field: str, reason: str) -> None:
         super().__init__(f"{field}: {reason}")
         self.field, self.reason = field, reason
-
-
-def some(names: Sequence[Any], most: int = 5, *, show: Callable[[Any], str] = quoted) -> str:
-    """For a message: the first few, and how many more there are."""
-    shown = ", ".join(map(show, names[:most]))
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -1,44 +1,45 @@
-"""One run: dataset -> features -> clusters -> split -> choose labels -> train -> evaluate."""
+"""One run: dataset -> clusters -> split -> choose labels -> features -> train -> evaluate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 
+import numpy as np
+
 from core.context import Context
-from core.data.predictions import Predictions
-from core.domain import Domain
+from core.data.predictions import ROLES, Predictions
+from core.diagnostics.gather import gather
 from core.environment import describe
-from core.exhibits.gather import gather
-from core.exhibits.methods import Fitted
+from core.features.cache import CachedDataset
 from core.features.encoder import Encoder
-from core.methods import Problem, Weights
+from core.fold import Fold
+from core.methods import Trained, TrainingSet
+from core.methods.adaptation import AdaptationSpec, source_split
+from core.methods.registry import METHODS
 from core.model import Model
+from core.plan import RunKey
 from core.recognition import TrainingRows
-from core.specs.exhibits import Exhibits
-from core.specs.methods import MethodSpec
-from core.specs.plan import Slot
-from core.specs.results import RunReport, Seconds
+from core.selection.budget import reveal
+from core.specs.diagnostics import Diagnostics
+from core.specs.experiment import ExperimentSpec
+from core.specs.results import Counts, RunReport, Seconds
+from core.transfer import Transfer
 from core.validation.clusters import ClusterSearch
 from core.validation.split import make_split, whole
-from core.validation.transfer import Transfer
-from core.validation.trial import Controls, Trial
 
 
 @dataclass(frozen=True)
 class Prepared:
-    spec: MethodSpec
-    slot: Slot
+    spec: ExperimentSpec
+    key: RunKey
     context: Context
     search: ClusterSearch
-    trial: Trial
+    teaching: Fold
+    """Its labels train the model."""
+    scored: Fold
+    """It is predicted and tested. It is `teaching`, unless there is a target."""
     encoder: Encoder
-    problem: Problem
-    seconds: float
-
-
-@dataclass(frozen=True)
-class Trained:
-    weights: Weights
-    controls: Controls
+    train_set: TrainingSet
+    transfer: Transfer | None
     seconds: float
 
 
@@ -47,66 +48,82 @@ class Outcome:
     report: RunReport
     model_file: bytes
     predictions: Predictions
-    exhibits: Exhibits
+    diagnostics: Diagnostics
 
 
-def run_experiment(spec: MethodSpec, slot: Slot, origin: Domain, target: Domain | None, context: Context) -> Outcome:
-    """Run one slot of a resolved spec. `context.seed` is the slot's seed.
+def run_experiment(
+    spec: ExperimentSpec, key: RunKey, source: CachedDataset, target: CachedDataset | None, context: Context
+) -> Outcome:
+    """One run of a resolved spec; `context.seed` is the key's seed. A pack takes the same three steps."""
+    run = prepare(spec, key, source, target, context)
+    return evaluate(run, *train(run))
 
-    The labels of `origin` teach. It is also what is split, predicted and scored, unless there is a `target`.
-    """
-    run = prepare(spec, slot, origin, target, context)
-    return conclude(run, train(run))
 
+def prepare(
+    spec: ExperimentSpec, key: RunKey, source: CachedDataset, target: CachedDataset | None, context: Context
+) -> Prepared:
+    started, monitor = perf_counter(), context.monitor
+    monitor.enter("prepare")
+    data = source if target is None else target.with_classes_of(source)
+    search = ClusterSearch(data, spec.clusters, context)
+    split = whole(data) if key.kind == "refit" else make_split(data, search.clusters, spec.split, key.seed, key.fold)
+    own = split if target is None else make_split(source, None, source_split(source.summary()), key.seed, None)
 
-def prepare(spec: MethodSpec, slot: Slot, origin: Domain, target: Domain | None, context: Context) -> Prepared:
-    started = perf_counter()
-    context.monitor.enter("prepare")
-    scored = target.with_classes_of(origin.dataset) if target else origin
-    search = ClusterSearch(scored.source, scored.dataset.labels, spec.clusters, context)
-    dataset, clusters = scored.dataset, search.clusters
-    split = whole(dataset) if slot.kind == "refit" else make_split(dataset, clusters, spec.split, slot.seed, slot.fold)
-    if target:
-        trial: Trial = Transfer.between(origin, scored, split, spec.labels, context)
+    teaching = Fold(source, own, reveal(source, own.pool, spec.labels, context))
+    scored = teaching if target is None else Fold(data, split, np.zeros(0, int))
+    teaching.check_classes(monitor)
+    scored.check_split(monitor)
+
+    encoder = Encoder.fit(spec.features, source, own.pool, beside=data.inputs.layout)
+    train_set, transfer = teaching.training_set(encoder, spec, context), None
+    if isinstance(spec, AdaptationSpec):
+        train_set = replace(train_set, target=encoder.encode(data, split.pool, context))
+        transfer = Transfer(teaching, encoder, train_set, spec, context)
     else:
-        trial = Trial.of(origin, split, spec.labels, context)
-    trial.check(clusters, context.monitor)
-    encoder = trial.encoder(spec.features)
-    problem = trial.problem(encoder, spec.labels, context)
-    return Prepared(spec, slot, context, search, trial, encoder, problem, perf_counter() - started)
+        scored.check_clusters(search.clusters, monitor)
+    return Prepared(
+        spec, key, context, search, teaching, scored, encoder, train_set, transfer, perf_counter() - started
+    )
 
 
-def train(run: Prepared) -> Trained:
-    started = perf_counter()
+def train(run: Prepared) -> tuple[Trained, float]:
+    """The model, and the seconds that it took."""
+    started, method = perf_counter(), METHODS[run.spec.method]
     run.context.monitor.enter("train")
-    weights, controls = run.trial.train(run.problem, run.spec, run.context)
-    return Trained(weights, controls, perf_counter() - started)
+    trained = run.transfer.adapt() if run.transfer else Trained(method.train(run.train_set, run.spec, run.context))
+    return trained, perf_counter() - started
 
 
-def conclude(run: Prepared, trained: Trained) -> Outcome:
-    started, trial, clusters, context = perf_counter(), run.trial, run.search.clusters, run.context
+def evaluate(run: Prepared, trained: Trained, seconds: float) -> Outcome:
+    started, spec, context, teaching, scored = perf_counter(), run.spec, run.context, run.teaching, run.scored
     context.monitor.enter("evaluate")
-    teacher = trial.teacher if isinstance(trial, Transfer) else trial
-    origin = Domain(teacher.dataset, teacher.source)
-    rows = TrainingRows.of(origin, teacher.split.pool, teacher.visible, run.encoder, context)
-    exact = teacher.dataset.labels.exact
-    model_file = Model(run.spec, trial.classes, run.encoder, trained.weights, exact, rows).to_bytes()
+    rows = TrainingRows.of(teaching.dataset, teaching.split.pool, teaching.visible, run.encoder, context)
+    file = Model(spec, teaching.classes, run.encoder, trained.weights, teaching.dataset.labels.exact, rows).to_bytes()
     # Through the saved file, so that the figures describe the very model that a user downloads.
-    model = Model.from_bytes(model_file)
-    scores = model.predict(trial.source, context)
-    answers = scores.argmax(1)
-    baseline, adaptation = trial.review(run.problem, model, trained.controls, answers, context)
-    evaluation = None if run.slot.kind == "refit" else trial.evaluate(clusters, answers[trial.split.test], baseline)
-    predictions = Predictions(trial.classes, scores, trial.roles, clusters.of_row, trial.repeats)
-    exhibits = gather(run.search, Fitted(model, run.problem, trained.controls, context.device))
+    scores = Model.from_bytes(file).predict(scored.dataset, context)
+    answers, test, clusters = scores.argmax(1), scored.split.test, run.search.clusters
 
+    if run.transfer:
+        x = run.encoder.encode(scored.dataset, test, context)
+        baseline = run.transfer.classify(trained.controls["source_only"], x)
+    else:
+        baseline = answers[test] if spec.is_baseline else scored.baseline(run.train_set, run.encoder, context)
+    known, refit = teaching.known, run.key.kind == "refit"
+    evaluation = None if refit else scored.evaluate(clusters, known[answers[test]], known[baseline])
+    adaptation = run.transfer.metrics(trained, answers) if run.transfer else None
+    diagnostics = gather(
+        run.search, lambda: METHODS[spec.method].diagnose(trained, run.train_set, teaching.classes, spec, context)
+    )
+
+    unlabelled = int((scored.roles == ROLES.index("unlabelled")).sum())
     report = RunReport(
-        split_hash=trial.split.digest(),
-        labels_hash=trial.labels_hash,
-        counts=trial.counts,
-        seconds=Seconds(prepare=run.seconds, train=trained.seconds, evaluate=perf_counter() - started),
+        split_hash=scored.split.digest(),
+        labels_hash=teaching.labels_hash,
+        counts=Counts(labelled=len(teaching.visible), unlabelled=unlabelled, test=len(test)),
+        seconds=Seconds(prepare=run.seconds, train=seconds, evaluate=perf_counter() - started),
         environment=describe(context.device),
         evaluation=evaluation,
         adaptation=adaptation,
     )
-    return Outcome(report, model_file, predictions, exhibits)
+    predictions = Predictions(teaching.classes, scores, scored.roles, clusters.of_row, scored.repeats)
+    return Outcome(report, file, predictions, diagnostics)

@@ -9,23 +9,26 @@ from typing import Self
 import numpy as np
 import safetensors.numpy
 
-from core.arrays import Floats
+from core.arrays import Floats, Weights, blocks
 from core.context import Context
-from core.errors import BadData, Diverged
-from core.features.encoder import Encoder, Source
-from core.methods import Weights, method_named
+from core.errors import BadData, Diverged, Unavailable
+from core.features.cache import CachedDataset
+from core.features.encoder import Encoder
+from core.methods.registry import METHODS, parse_spec
+from core.plan import Json, run_spec
 from core.recognition import TrainingRows
-from core.specs.methods import MethodSpec, parse_spec
-from core.specs.plan import run_spec
+from core.specs.experiment import ExperimentSpec
+from core.specs.features import feature_names
+from core.wording import quoted
 
-_FORMAT = 1
+_FORMAT = 2
 _MANIFEST, _WEIGHTS = "model.json", "weights.safetensors"
 _BLOCK = 32_768
 
 
 @dataclass(frozen=True)
 class Model:
-    spec: MethodSpec
+    spec: ExperimentSpec
     classes: tuple[str, ...]
     encoder: Encoder
     weights: Weights
@@ -34,15 +37,14 @@ class Model:
     training_rows: TrainingRows | None = None
     """Older files lack this."""
 
-    def predict(self, source: Source, context: Context) -> Floats:
-        """float32 [rows, classes] scores for every row of `source`."""
-        method, rows = method_named(self.spec.method), len(source.inputs)
+    def predict(self, data: CachedDataset, context: Context) -> Floats:
+        """float32 [rows, classes] scores for every row of `data`."""
+        method, rows = METHODS[self.spec.method], len(data)
         scores = np.empty((rows, len(self.classes)), np.float32)
-        for start in range(0, rows, _BLOCK):
-            block = np.arange(start, min(start + _BLOCK, rows))
-            x = self.encoder.encode(source, block, context)
+        for block in blocks(rows, _BLOCK):
+            x = self.encoder.encode(data, np.arange(block.start, block.stop), context)
             scores[block] = method.predict(self.weights, self.spec, x, context.device)
-            context.monitor.progress((start + len(block)) / rows)
+            context.monitor.progress(block.stop / rows)
         if not np.isfinite(scores).all():
             raise Diverged("The model's scores are not finite. Look for extreme values, or lower the learning rate.")
         return scores
@@ -72,7 +74,12 @@ class Model:
                 weights = safetensors.numpy.load(archive.read(_WEIGHTS))
             if manifest["format"] > _FORMAT:
                 raise BadData("This model comes from a newer fewlabel. Upgrade to use it.")
-            encoder = Encoder.model_validate(manifest["encoder"])
+            for field, installed in {"method": METHODS, "features": feature_names()}.items():
+                if (name := manifest["spec"][field]) not in installed:
+                    raise Unavailable(
+                        f"This model's {field} {quoted(name)} is not installed here. Install the package that adds it."
+                    )
+            encoder = Encoder.model_validate(_encoder_parts(manifest))
             rows = TrainingRows.model_validate(kept) if (kept := manifest.get("training_rows")) else None
             spec, classes = parse_spec(manifest["spec"]), tuple(manifest["classes"])
             return cls(spec, classes, encoder, weights, bool(manifest.get("exact")), rows)
@@ -81,3 +88,12 @@ class Model:
                 f"This is not a whole fewlabel model: expected the zip of {_MANIFEST} and {_WEIGHTS} that "
                 "GET /v1/runs/{id}/model returns."
             ) from error
+
+
+def _encoder_parts(manifest: Json) -> Json:
+    """In format 1, an encoder was for either a table or images."""
+    encoder = manifest["encoder"]
+    if manifest["format"] > 1:
+        return encoder
+    images = {"kind": "images", "extractor": encoder["features"], "size": encoder["canvas"]}
+    return {"parts": [images if encoder["canvas"] else {"kind": "columns", "columns": encoder["columns"]}]}

@@ -2,7 +2,7 @@
 
 import torch
 
-from core.specs.methods.neural import Precision
+from core.specs.neural import Precision
 
 # cuDNN would round the inputs of float32 convolutions to 10 bits. Backward passes run outside any context of ours.
 torch.backends.cudnn.allow_tf32 = False

@@ -14,11 +14,11 @@ from typing import Self
 import numpy as np
 from scipy.special import bdtrc
 
-from core.arrays import Array, Ints, Mask
+from core.arrays import Array, Ints, Mask, blocks
 from core.context import Context
 from core.data.copies import stored_images
 from core.data.inputs import Table
-from core.domain import Domain
+from core.features.cache import CachedDataset
 from core.features.encoder import Encoder
 from core.specs.base import Record
 
@@ -45,43 +45,43 @@ def _digests(items: Iterable[bytes]) -> Array:
 class HashedRows:
     """Some rows of a dataset, by what a model sees of them: not their order, their labels or the file's format."""
 
-    domain: Domain
+    data: CachedDataset
     rows: Ints
     contents: Array
     """uint64 [rows]"""
 
     @classmethod
-    def of(cls, domain: Domain, rows: Ints, encoder: Encoder, context: Context) -> Self:
-        source, inputs = domain.source, domain.source.inputs
+    def of(cls, data: CachedDataset, rows: Ints, encoder: Encoder, context: Context) -> Self:
+        inputs = data.inputs
         if not isinstance(inputs, Table):
-            every = source.cached("image-hashes", lambda: _digests(stored_images(inputs, np.arange(len(inputs)))))
-            return cls(domain, rows, every[rows])
+            every = data.cached("image-hashes", lambda: _digests(stored_images(inputs, np.arange(len(inputs)))))
+            return cls(data, rows, every[rows])
         contents = np.empty(len(rows), np.uint64)
-        for start in range(0, len(rows), _BLOCK):
-            steps = np.rint(encoder.encode(source, rows[start : start + _BLOCK], context) / _STEP).astype(np.int64)
-            contents[start : start + _BLOCK] = steps.view(np.uint64) @ _mixed(np.arange(steps.shape[1]))
-        return cls(domain, rows, _mixed(contents))
+        for part in blocks(len(rows), _BLOCK):
+            steps = np.rint(encoder.encode(data, rows[part], context) / _STEP).astype(np.int64)
+            contents[part] = steps.view(np.uint64) @ _mixed(np.arange(steps.shape[1]))
+        return cls(data, rows, _mixed(contents))
 
     def where(self, kept: Mask) -> "HashedRows":
-        return HashedRows(self.domain, self.rows[kept], self.contents[kept])
+        return HashedRows(self.data, self.rows[kept], self.contents[kept])
 
     def hashes(self, with_ids: bool) -> Array:
         if not with_ids:
             return self.contents
-        ids = self.domain.dataset.ids
-        every = self.domain.source.cached("id-hashes", lambda: _digests(map(str.encode, ids.texts())))
+        ids = self.data.ids
+        every = self.data.cached("id-hashes", lambda: _digests(map(str.encode, ids.texts())))
         return self.contents ^ every[self.rows]
 
     @cached_property
     def counts(self) -> Ints:
         """How many groups hold each distinct row. Copies share a group, so more than one is coincidence."""
-        pairs = self.contents ^ _mixed(self.domain.dataset.groups[self.rows])
+        pairs = self.contents ^ _mixed(self.data.groups[self.rows])
         return np.unique(self.contents[np.unique(pairs, return_index=True)[1]], return_counts=True)[1]
 
     @property
     def coincidence(self) -> float:
         """The chance that a new row equals one of these, as in a table of a few small categories."""
-        is_table = isinstance(self.domain.source.inputs, Table)
+        is_table = isinstance(self.data.inputs, Table)
         return float(self.counts[self.counts > 1].sum() / self.counts.sum()) if is_table else 0
 
 
@@ -135,8 +135,8 @@ class TrainingRows(Record):
     """A sample of all training rows, as a few taught ones go unnoticed in a file with many more labels."""
 
     @classmethod
-    def of(cls, domain: Domain, pool: Ints, taught: Ints, encoder: Encoder, context: Context) -> Self:
-        rows = HashedRows.of(domain, np.unique(pool), encoder, context)
+    def of(cls, data: CachedDataset, pool: Ints, taught: Ints, encoder: Encoder, context: Context) -> Self:
+        rows = HashedRows.of(data, np.unique(pool), encoder, context)
         one_in = -(-len(rows.rows) // _MOST_POOL_ROWS)
         return cls(taught=RowFilter.of(rows.where(np.isin(rows.rows, taught))), pool=RowFilter.of(rows, one_in))
 

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from core.methods.registry import METHODS
+from core.plan import Json
 from core.specs.base import Spec
 from core.specs.experiment import ExperimentSpec
-from core.specs.methods import METHODS
-from core.specs.methods.neural import NeuralSpec
-from core.specs.plan import Json
+from core.specs.neural import NeuralSpec
 from core.specs.selection import SelectionSpec
 
 PAGE = Path(__file__).with_name("spec-reference.md")
@@ -37,7 +37,7 @@ def _sections() -> Iterator[str]:
         if isinstance(field.default, Spec):
             yield _section(f"`{name}`", type(field.default), _fields(type(field.default)))
     yield _section("Neural methods", NeuralSpec, _added(neural, shared))
-    for name, model in METHODS.items():
+    for name, model in ((name, method.spec) for name, method in METHODS.items()):
         is_neural = issubclass(model, NeuralSpec)
         section = _section(f"`{name}`", model, _added(_fields(model), neural if is_neural else shared))
         yield section + ("\nIt also takes the fields of [neural methods](#neural-methods).\n" if is_neural else "")

@@ -18,7 +18,8 @@ from sqlalchemy.exc import DatabaseError
 from sqlalchemy.orm import Session
 
 from core.data.folder import Folder
-from core.errors import Failure, some
+from core.errors import Failure
+from core.wording import format_list
 from store import files, workers
 from store.bucket import Bucket
 from store.clock import Timestamp
@@ -115,7 +116,7 @@ def _check(source: Path, copy: Database, scratch: Path) -> list[str]:
         if any(len(parts) < 3 or parts[:2] not in ours or ".." in parts for parts in paths):
             raise ValueError("it holds other files")
         if damaged := archive.testzip():
-            raise ValueError(f"{some([damaged])} has changed")
+            raise ValueError(f"{format_list([damaged])} has changed")
         archive.extract(_DATABASE, scratch)
     with copy.read() as saved:
         if not revision_of(saved) or saved.connection().exec_driver_sql("PRAGMA quick_check").scalar() != "ok":

@@ -10,10 +10,11 @@ from sqlalchemy.orm import Session
 
 from core.data.dataset import FIRST_LABELS, Dataset
 from core.data.folder import Folder
-from core.errors import BadSpec, some
+from core.errors import BadSpec
 from core.specs.base import Record
 from core.specs.builtin import BUILTINS
-from core.specs.dataset import Census, ImportOptions, Layout, Summary
+from core.specs.dataset import ImportOptions, LabelCounts, Schema, Summary
+from core.wording import format_list
 from store import access, files, janitor, members
 from store.database import Database
 from store.idempotency import Submission, digest
@@ -59,7 +60,7 @@ def upload(
         task = Task(id=id, kind="import", owner=owner, dataset_id=id, spec=upload.model_dump())
         # Buried in advance, so that a crash before the last commit leaves no file for ever.
         with database.write() as session:
-            janitor.bury(session, files.of_dataset(id), in_seconds=86_400)
+            janitor.mark_deleted(session, files.of_dataset(id), in_seconds=86_400)
         with (storage / files.of_task(task)).writing(files.UPLOAD) as path, path.open("wb") as stored:
             shutil.copyfileobj(file, stored)
         with database.write() as session:
@@ -85,7 +86,9 @@ def request_load(session: Session, id: str, owner: str) -> str:
 def publish(session: Session, id: str, folder: str, summary: Summary) -> None:
     dataset = session.get_one(DatasetRow, id)
     dataset.folder, dataset.layout, dataset.label_version = folder, summary.layout.model_dump(), 1
-    session.add(LabelVersion(dataset_id=id, version=1, file=FIRST_LABELS, census=summary.census.model_dump()))
+    session.add(
+        LabelVersion(dataset_id=id, version=1, file=FIRST_LABELS, label_counts=summary.label_counts.model_dump())
+    )
 
 
 def _version(session: Session, id: str, version: int | None) -> tuple[DatasetRow, LabelVersion]:
@@ -105,10 +108,10 @@ def summary(session: Session, id: str, version: int | None = None) -> Summary:
     try:
         dataset, labels = _version(session, id, version)
     except NotFound:
-        allowed = f"the id of an upload or one of {some(list(BUILTINS), len(BUILTINS))}"
+        allowed = f"the id of an upload or one of {format_list(list(BUILTINS), len(BUILTINS))}"
         raise BadSpec("dataset", f"there is no dataset '{id}'; use {allowed}") from None
-    layout, census = Layout.model_validate(dataset.layout), Census.model_validate(labels.census)
-    return Summary(layout=layout, census=census, label_version=labels.version)
+    layout, label_counts = Schema.model_validate(dataset.layout), LabelCounts.model_validate(labels.label_counts)
+    return Summary(layout=layout, label_counts=label_counts, label_version=labels.version)
 
 
 def pin(session: Session, id: str, version: int | None = None) -> Pinned:
@@ -141,7 +144,7 @@ def remove(database: Database, storage: Folder, id: str) -> None:
         session.execute(delete(Job).where(Job.id.in_(jobs)))
         session.delete(dataset)
         for job in jobs:
-            janitor.bury(session, files.of_job(job))
+            janitor.mark_deleted(session, files.of_job(job))
     for job in jobs:
         janitor.discard(storage / files.of_job(job))
 
@@ -151,10 +154,13 @@ def _refuse_while_used(session: Session, dataset: DatasetRow) -> None:
     if not (jobs := session.scalars(in_use).all()):
         return
     seen = [job.id for job in session.scalars(in_use.where(access.visible(Job, access.caller_of(session))))]
-    named = [some(seen, 50)] if seen else []
+    named = [format_list(seen, 50)] if seen else []
     if hidden := len(jobs) - len(seen):
         named.append(f"{hidden:,} that you cannot see")
     cure = "Delete them first."
     if others := sorted({job.owner for job in jobs} - {dataset.owner}):
-        cure += f" Ask {some(others)} to delete theirs, or stop sharing the dataset: a former member's jobs go with it."
+        cure += (
+            f" Ask {format_list(others)} to delete theirs, or stop sharing the dataset: a "
+            "former member's jobs go with it."
+        )
     raise Conflict(f"Jobs use this dataset: {', and '.join(named)}. {cure}")

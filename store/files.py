@@ -20,7 +20,7 @@ DATASETS, JOBS, SERVICE = "datasets", "jobs", "service"
 USERS_FOLDERS = (DATASETS, JOBS)
 """Those that backups hold."""
 UPLOAD, CHECKPOINTS = "upload", "checkpoints"
-MODEL, PREDICTIONS, EXHIBITS = "model.zip", "predictions.npz", "exhibits.json"
+MODEL, PREDICTIONS, DIAGNOSTICS = "model.zip", "predictions.npz", "exhibits.json"
 _LARGEST_PROBE = 2**27
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 from sqlalchemy.exc import IntegrityError
 
-from core.specs.plan import Json
+from core.plan import Json
 from store.database import Database
 from store.lookup import Conflict
 from store.tables import DatasetRow, Job

@@ -31,7 +31,7 @@ _IN_USE_SECONDS = 600
 log = structlog.get_logger()
 
 
-def bury(session: Session, folder: str, in_seconds: float = 0) -> None:
+def mark_deleted(session: Session, folder: str, in_seconds: float = 0) -> None:
     """Mark a folder for removal, in the transaction that deletes its row."""
     session.add(Tombstone(folder=folder, due_at=now(in_seconds)))
 
@@ -48,7 +48,7 @@ def deleting(database: Database, storage: Folder, folder: str) -> Iterator[Sessi
     database.spend_reserve()
     with database.write() as session:
         yield session
-        bury(session, folder)
+        mark_deleted(session, folder)
     discard(storage / folder)
 
 

@@ -10,11 +10,10 @@ from sqlalchemy import delete, func, insert, select
 from sqlalchemy.orm import Session
 
 from core.data.folder import Folder
+from core.methods.registry import parse_spec
+from core.plan import Cell, Json, Plan, check_run_count, pack_key, plan, run_spec
 from core.specs.base import Record
-from core.specs.methods import MethodSpec, parse_spec
-from core.specs.methods.dann import DannSpec
-from core.specs.packing import pack_key
-from core.specs.plan import Cell, Json, Plan, check_run_count, plan, run_spec
+from core.specs.experiment import ExperimentSpec
 from store import datasets, files, janitor, workers
 from store.database import Database
 from store.idempotency import Submission, digest
@@ -35,17 +34,17 @@ class Status(Record):
     waiting: str | None
 
 
-def plan_job(session: Session, spec: MethodSpec) -> Plan:
+def plan_job(session: Session, spec: ExperimentSpec) -> Plan:
     return plan(spec, cache(partial(datasets.summary, session)))
 
 
-def submit(database: Database, spec: MethodSpec, owner: str, idempotency_key: str | None = None) -> str:
+def submit(database: Database, spec: ExperimentSpec, owner: str, idempotency_key: str | None = None) -> str:
     """Write the job and all its runs in one transaction. A repeated key gives the first job again."""
     submission = Submission(owner, idempotency_key, digest(spec.model_dump()))
     return submission.once(database, Job, partial(_create, database, spec, submission))
 
 
-def _create(database: Database, spec: MethodSpec, submission: Submission) -> str:
+def _create(database: Database, spec: ExperimentSpec, submission: Submission) -> str:
     with database.read() as session:
         planned = plan_job(session, spec)
     job = Job(id=new_id("job"), name=spec.name, priority=spec.priority, device=spec.device, **asdict(submission))
@@ -119,20 +118,20 @@ def add_seeds(session: Session, job: Job, seeds: Sequence[int]) -> None:
         job.spec = job.spec | {"seeds": job.spec["seeds"] + new}
 
 
-def _pins(spec: MethodSpec) -> Json:
+def _pins(spec: ExperimentSpec) -> Json:
     """The datasets that a resolved spec names, as columns of its tasks."""
-    target, version = (spec.target, spec.target_label_version) if isinstance(spec, DannSpec) else (None, None)
+    target, version = spec.target_pin
     pins = {"dataset_id": spec.dataset, "label_version": spec.label_version}
     return pins | {"target_id": target, "target_label_version": version}
 
 
 def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence[int], existing: int) -> None:
-    slots = [(index, slot) for index, cell in enumerate(cells) for slot in cell.slots(seeds, refit=not existing)]
+    run_keys = [(index, slot) for index, cell in enumerate(cells) for slot in cell.run_keys(seeds, refit=not existing)]
     # Seed by seed, so that a grid has a first figure for every cell early.
     turn = {seed: position for position, seed in enumerate(seeds)}
-    slots.sort(key=lambda pair: turn[pair[1].seed])
+    run_keys.sort(key=lambda pair: turn[pair[1].seed])
     tasks, runs, keys = [], [], [pack_key(cell.spec) for cell in cells]
-    for number, (index, slot) in enumerate(slots, existing):
+    for number, (index, slot) in enumerate(run_keys, existing):
         both = {"id": f"run_{job.id.removeprefix('job_')}_{number:04}", "job_id": job.id}
         spec, pack = cells[index].spec, keys[index]
         # A pack shares its training pool, and only a dataset's own split is the same for every seed.

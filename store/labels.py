@@ -8,7 +8,8 @@ from sqlalchemy.orm import Session
 
 from core.data.folder import Folder
 from core.data.label_versions import Change, ItemIndex, Post, write_change
-from core.errors import BadData, some
+from core.errors import BadData
+from core.wording import format_list
 from store import access, datasets
 from store.database import Database
 from store.lookup import find
@@ -28,12 +29,14 @@ def relabel(database: Database, storage: Folder, id: str, post: Post, selection:
     rows = index.rows(post.labels)
     if unknown := [item for item in post.labels if item not in rows]:
         raise BadData(
-            f"The dataset has no item {some(unknown)}, so no label was changed. "
+            f"The dataset has no item {format_list(unknown)}, so no label was changed. "
             f"GET /v1/datasets/{id}/items lists the ids."
         )
     labels = {rows[item]: label for item, label in post.labels.items()}
     if twice := [item for item, label in post.labels.items() if labels[rows[item]] != label]:
-        raise BadData(f"The item {some(twice)} has another label under another spelling of its id. Keep one of them.")
+        raise BadData(
+            f"The item {format_list(twice)} has another label under another spelling of its id. Keep one of them."
+        )
     with database.read() as session:
         picked = _picked(session, id, labels.keys(), selection)
     picked |= {rows[item]: flag for item, flag in {**post.picked, **post.chosen}.items() if item in rows}
@@ -43,9 +46,13 @@ def relabel(database: Database, storage: Folder, id: str, post: Post, selection:
     with database.write() as session:
         dataset = find(session, DatasetRow, id, "dataset", with_for_update={"key_share": True})
         newest = datasets.summary(session, id)
-        changed = write_change(index, datasets.pin(session, id).labels, newest.census, change)
+        changed = write_change(index, datasets.pin(session, id).labels, newest.label_counts, change)
         dataset.label_version = version = newest.label_version + 1
-        session.add(LabelVersion(dataset_id=id, version=version, file=changed.file, census=changed.census.model_dump()))
+        session.add(
+            LabelVersion(
+                dataset_id=id, version=version, file=changed.file, label_counts=changed.label_counts.model_dump()
+            )
+        )
     return changed.notes
 
 

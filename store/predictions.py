@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 from core.data.folder import Folder
 from core.errors import BadSpec
 from core.specs.base import Id, Record, Spec
-from core.specs.dataset import Layout
+from core.specs.dataset import Schema
 from core.specs.results import ClassTally
 from store import datasets, files, janitor
 from store.database import Database
@@ -25,7 +25,7 @@ class Findings(Record):
     proxy_a_distance: float | None = None
 
 
-def check_model(session: Session, run_id: str, layout: Layout) -> None:
+def check_model(session: Session, run_id: str, layout: Schema) -> None:
     """Refuse a run that has no model for this kind of data. Columns are matched when it is applied."""
     try:
         run = finished_task(session, run_id, "run")

@@ -203,7 +203,7 @@ def retry_import(session: Session, dataset_id: str) -> bool:
     return bool(_change(session, Task.id == dataset_id, Task.error_code.in_(RETRIABLE), **_AFRESH))
 
 
-def pulses(session: Session, ids: list[str]) -> dict[str, object]:
+def versions(session: Session, ids: list[str]) -> dict[str, object]:
     """For each of these tasks and jobs, a value that changes when its state or progress does. Cheap for any job."""
     tasks = select(Task.id, Task.state, Task.progress).where(Task.id.in_(ids))
     own = select(Task.id).where(Task.job_id == Job.id)

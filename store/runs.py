@@ -9,14 +9,14 @@ from operator import itemgetter
 from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
-from core.specs.plan import Json, RunKind
+from core.plan import Json, RunKind
 from core.specs.results import ClassTally, ClusterTally, HistoryPoint, RunReport, Tally
 from core.validation.metrics import detection, scores
 from store.tables import ClassRow, ClusterRow, HistoryRow, Run, State, Task
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunFigures:
     """What a summary needs of a run. Thousands of these load far faster than whole rows."""
 
     id: str
@@ -90,13 +90,13 @@ def pooled_tallies(session: Session, *where: ColumnElement[bool]) -> Iterator[tu
         yield key, [ClassTally.model_validate(dict(zip(names, row, strict=True))) for row in classes]
 
 
-def outcomes(session: Session, figures: Sequence[str], *where: ColumnElement[bool]) -> dict[int, list[Outcome]]:
+def outcomes(session: Session, figures: Sequence[str], *where: ColumnElement[bool]) -> dict[int, list[RunFigures]]:
     """The matching runs by cell, in the order they were queued, each with the columns that `figures` names."""
     facts = (Run.id, Run.kind, Run.seed, Task.state, Task.notes, Run.predicted_class_shares.is_not(None))
     query = select(Run.cell, *facts, *(getattr(Run, name) for name in figures)).join(Task).where(*where)
     found = defaultdict(list)
     for cell, id, kind, seed, state, notes, adapted, *values in session.execute(query.order_by(Run.id)):
-        found[cell].append(Outcome(id, kind, seed, state, notes, adapted, dict(zip(figures, values, strict=True))))
+        found[cell].append(RunFigures(id, kind, seed, state, notes, adapted, dict(zip(figures, values, strict=True))))
     return found
 
 

@@ -13,7 +13,7 @@ from core.specs.base import Record
 from core.specs.results import AdaptationScores, ClassTally, ClusterMetrics, Interval, Scores, Spread
 from core.validation.metrics import cluster_metrics, remarks, scores, spread, wilson
 from store import runs
-from store.runs import Outcome
+from store.runs import RunFigures
 from store.tables import OPEN, CellRow, Run, State
 
 _MOST_NOTES = 10
@@ -53,18 +53,18 @@ class CellResult(Record):
 
 
 @dataclass(frozen=True)
-class Cell:
+class CellRuns:
     """A grid point with its runs. Figures are worked out on demand, as a table of a large grid needs only one."""
 
     index: int
     params: dict[str, JsonValue]
-    runs: list[Outcome]
-    refit: Outcome | None
+    runs: list[RunFigures]
+    refit: RunFigures | None
     pooled: dict[int, Scores]
     """By seed, where a seed has several folds."""
 
     @cached_property
-    def seeds(self) -> dict[int, list[Outcome]]:
+    def seeds(self) -> dict[int, list[RunFigures]]:
         """The folds of each complete seed. A partial one would be a different, unpaired test set."""
         folds = defaultdict(list)
         for run in self.runs:
@@ -95,7 +95,7 @@ class Cell:
         return spread(self.per_seed(figure))
 
 
-def cells(session: Session, job_id: str, only: int | None = None) -> list[Cell]:
+def cells(session: Session, job_id: str, only: int | None = None) -> list[CellRuns]:
     """In the order of the grid."""
     wanted = [Run.job_id == job_id] + ([] if only is None else [Run.cell == only])
     outcomes = runs.outcomes(session, FIGURES, *wanted)
@@ -104,7 +104,7 @@ def cells(session: Session, job_id: str, only: int | None = None) -> list[Cell]:
         pooled[index][seed] = scores(tallies)
     grid = select(CellRow.cell, CellRow.params).where(CellRow.job_id == job_id).order_by(CellRow.cell)
     return [
-        Cell(
+        CellRuns(
             index,
             params,
             [run for run in outcomes[index] if run.kind != "refit"],
@@ -115,7 +115,7 @@ def cells(session: Session, job_id: str, only: int | None = None) -> list[Cell]:
     ]
 
 
-def cell(session: Session, job_id: str, index: int) -> Cell:
+def cell(session: Session, job_id: str, index: int) -> CellRuns:
     if not (found := cells(session, job_id, index)):
         raise BadSpec("cell", "must be a position in the job's `results.cells`, counted from 0")
     return found[0]
@@ -129,7 +129,7 @@ def results(session: Session, job_id: str) -> list[CellResult]:
     return [found.get(each.index) or result(each, []) for each in grid]
 
 
-def result(cell: Cell, classes: list[ClassTally]) -> CellResult:
+def result(cell: CellRuns, classes: list[ClassTally]) -> CellResult:
     """`classes` are the tallies of one complete seed, which say how many rows a seed tests."""
     figures = {name: cell.spread(name) for name in FIGURES}
     means = Scores(**{name: figures[name].mean for name in Scores.model_fields})
@@ -149,7 +149,7 @@ def result(cell: Cell, classes: list[ClassTally]) -> CellResult:
     )
 
 
-def _notes_of_runs(cell: Cell) -> list[str]:
+def _notes_of_runs(cell: CellRuns) -> list[str]:
     """Commonest first. One that only some runs have says so, lest it be read as true of the pooled figures."""
     ended = [run for run in cell.runs if run.state == "succeeded"]
     counts = Counter(note for run in ended for note in dict.fromkeys(run.notes))
@@ -159,5 +159,5 @@ def _notes_of_runs(cell: Cell) -> list[str]:
     ]
 
 
-def clusters(session: Session, cell: Cell) -> list[ClusterMetrics]:
+def clusters(session: Session, cell: CellRuns) -> list[ClusterMetrics]:
     return cluster_metrics(runs.cluster_tallies(session, cell.counted), len(cell.seeds))

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from core.plan import Json, RunKind
 from core.specs.experiment import Device
-from core.specs.plan import Json, RunKind
 from store.clock import Timestamp, now
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -84,7 +84,7 @@ class LabelVersion(Base):
     dataset_id: Mapped[str] = mapped_column(ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True)
     version: Mapped[_Number]
     file: Mapped[str]
-    census: Mapped[Json]
+    label_counts: Mapped[Json] = mapped_column("census")
     created_at: Mapped[_Created]
 
 

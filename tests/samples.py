@@ -12,9 +12,9 @@ from core.context import Context
 from core.data.dataset import Dataset
 from core.data.labels import Labels
 from core.data.predictions import ROLES
+from core.methods.registry import METHODS, parse_spec
 from core.monitor import Monitor, Stopped
-from core.specs.methods import METHODS, parse_spec
-from core.specs.plan import Slot
+from core.plan import RunKey
 
 # Every method, and every model of one, as briefly as it can run.
 LEARNERS = {name: {"method": name} for name in METHODS} | {
@@ -31,6 +31,12 @@ def blobs(sizes=(40, 40, 40), seed=0, names=("ant", "bee", "cat"), **parts):
     y = random.permutation(np.repeat(np.arange(len(sizes)), sizes))
     x = random.normal(size=(len(y), 6)) + 6 * np.tile(np.eye(3), 2)[y]
     return replace(Dataset.from_arrays(x, y, names), **parts)
+
+
+def unlabelled(inputs):
+    from core.features.cache import CachedDataset
+
+    return CachedDataset.of(inputs, Labels.of([], np.full(len(inputs), -1)))
 
 
 def relabelled(dataset, y, chosen=None):
@@ -50,22 +56,21 @@ def run(dataset, seed=0, fold=None, cache=None, monitor=None, **fields):
         tested = run(dataset, seed, fold, method="supervised", **split).predictions.roles == ROLES.index("test")
         return adapt(replace(dataset, in_test=tested), dataset, seed, monitor, **fields)
     spec = parse_spec({"dataset": "sample"} | fields).resolved(dataset.summary())
-    return _execute(spec, Slot(seed, fold), dataset, None, cache, monitor)
+    return _execute(spec, RunKey(seed, fold), dataset, None, cache, monitor)
 
 
 def adapt(source, target, /, seed=0, monitor=None, **fields):
     spec = parse_spec({"dataset": "source", "method": "dann", "target": "target"} | fields)
     spec = spec.resolved_among(lambda name, version: (source if name == "source" else target).summary())
-    return _execute(spec, Slot(seed), source, target, None, monitor)
+    return _execute(spec, RunKey(seed), source, target, None, monitor)
 
 
 def _execute(spec, slot, dataset, target, cache, monitor):
-    from core.domain import Domain
     from core.experiment import run_experiment
-    from core.features.encoder import Source
+    from core.features.cache import CachedDataset
 
     context = Context(slot.seed, monitor=monitor) if monitor else Context(slot.seed)
-    origin, target = Domain(dataset, Source(dataset.inputs, cache)), target and Domain(target, Source(target.inputs))
+    origin, target = CachedDataset.over(dataset, cache), target and CachedDataset.over(target)
     return run_experiment(spec, slot, origin, target, context)
 
 

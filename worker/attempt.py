@@ -10,13 +10,13 @@ from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from core.data.folder import Folder
+from core.plan import RunKey
 from core.specs.builtin import BUILTINS
-from core.specs.plan import Slot
 from core.specs.results import HistoryPoint
 from store import datasets, files, janitor, predictions, queue, runs, selections
 from store.database import Database, Unreachable
 from store.tables import Run, Task
-from worker.messages import Checkpointed, Done, Dropped, Ending, Failed, Lost, Order, Progress, Recorded
+from worker.messages import Checkpointed, Done, Dropped, Failed, Lost, Progress, Recorded, Result, TaskRequest
 
 
 class Attempt:
@@ -50,7 +50,7 @@ class Attempt:
             self._chores.submit(self._clean, partial(self._storage.remove, self._superseded.pop()))
         return True
 
-    def end(self, ending: Ending, stopping: threading.Event) -> None:
+    def end(self, ending: Result, stopping: threading.Event) -> None:
         """Write the ending, waiting out an outage unless the worker is stopping, and clean up."""
         while not self._write(ending):
             if stopping.wait(1):
@@ -65,7 +65,7 @@ class Attempt:
         except Exception as error:
             self._log.warning("left files for the next cleaning", error=repr(error))
 
-    def _write(self, ending: Ending | None = None) -> bool:
+    def _write(self, ending: Result | None = None) -> bool:
         if not self.held:
             return True
         try:
@@ -89,11 +89,11 @@ class Attempt:
         return True
 
 
-def order_for(session: Session, task: Task) -> Order:
+def order_for(session: Session, task: Task) -> TaskRequest:
     run = session.get(Run, task.id)
     guide = session.get(Task, task.spec["run"]) if task.spec and task.spec.get("run") else None
     is_upload = task.kind == "import" and task.dataset_id not in BUILTINS
-    return Order(
+    return TaskRequest(
         task=task.id,
         kind=task.kind,
         spec=run.grid_cell.spec if run else task.spec,
@@ -101,14 +101,14 @@ def order_for(session: Session, task: Task) -> Order:
         folder=files.of_attempt(task),
         dataset=None if is_upload else datasets.pin(session, task.dataset_id, task.label_version),
         target=datasets.pin_predicted(session, task) if task.target_id else None,
-        slot=Slot(run.seed, run.fold, run.kind) if run else Slot(),
+        key=RunKey(run.seed, run.fold, run.kind) if run else RunKey(),
         checkpoint=task.checkpoint,
         model_folder=files.of_attempt(guide) if guide else None,
         model_dataset=datasets.pin_predicted(session, guide) if guide else None,
     )
 
 
-def _close(session: Session, task: Task, ending: Ending) -> None:
+def _close(session: Session, task: Task, ending: Result) -> None:
     """The new state and the results commit together, or, with LeaseLost, not at all."""
     match ending:
         case Dropped():

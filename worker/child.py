@@ -14,16 +14,16 @@ from core.errors import Failure
 from core.monitor import Monitor
 from core.specs.base import Record
 from store.settings import Settings
-from worker.messages import Assignment, Failed, Ready, parse_command
+from worker.messages import Batch, Failed, Ready, parse_command
 
 _Stops = dict[str, threading.Event]
 
 
-def _listen(assignments: queue.SimpleQueue[tuple[Assignment, _Stops]]) -> None:
+def _listen(assignments: queue.SimpleQueue[tuple[Batch, _Stops]]) -> None:
     stops: _Stops = {}
     try:
         for line in sys.stdin.buffer:
-            if isinstance(command := parse_command(line), Assignment):
+            if isinstance(command := parse_command(line), Batch):
                 stops = {order.task: threading.Event() for order in command.orders}
                 assignments.put((command, stops))
             else:
@@ -46,7 +46,7 @@ def main(device_name: str) -> None:
         pipe.flush()
 
     settings = Settings.model_validate_json(sys.stdin.buffer.readline())
-    assignments: queue.SimpleQueue[tuple[Assignment, _Stops]] = queue.SimpleQueue()
+    assignments: queue.SimpleQueue[tuple[Batch, _Stops]] = queue.SimpleQueue()
     # Before the slow imports, so that this process never outlives its worker.
     threading.Thread(target=_listen, args=(assignments,), daemon=True).start()
 

@@ -23,19 +23,19 @@ from core.specs.results import HistoryPoint
 from store import files
 from store.settings import Settings
 from worker.handlers import handle
-from worker.handlers.desk import Desk
+from worker.handlers.context import TaskContext
 from worker.messages import (
-    Assignment,
+    Batch,
     Capacity,
     Checkpointed,
     Done,
     Dropped,
-    Ending,
     Failed,
     Lost,
-    Order,
     Progress,
     Recorded,
+    Result,
+    TaskRequest,
 )
 
 _BYTES_PER_LANE = 2**31
@@ -49,29 +49,31 @@ def capacity_of(device: torch.device, note: str | None) -> Capacity:
 
 
 def carry_out(
-    assignment: Assignment,
+    assignment: Batch,
     stops: Mapping[str, threading.Event],
     settings: Settings,
     device: torch.device,
     emit: Callable[[Record], None],
 ) -> None:
-    desks = [
-        Desk(order, settings, Context(order.slot.seed, device, Reporter(order, settings, emit, stops[order.task])))
+    tasks = [
+        TaskContext(
+            order, settings, Context(order.key.seed, device, Reporter(order, settings, emit, stops[order.task]))
+        )
         for order in assignment.orders
     ]
-    left = dict(enumerate(desks))
+    left = dict(enumerate(tasks))
 
     def end(index: int, result: Done | Exception) -> None:
-        desk = left[index]
+        task = left[index]
         if isinstance(result, Done):
-            emit(result.model_copy(update={"task": desk.order.task, "notes": desk.context.monitor.notes}))
+            emit(result.model_copy(update={"task": task.request.task, "notes": task.context.monitor.notes}))
         else:
-            emit(_ending_for(result, desk).model_copy(update={"task": desk.order.task}))
+            emit(_ending_for(result, task).model_copy(update={"task": task.request.task}))
         del left[index]
 
     try:
         with _one_core() if assignment.one_core else nullcontext():
-            for index, result in handle(desks):
+            for index, result in handle(tasks):
                 end(index, result)
     except Exception as error:
         for index in list(left):
@@ -92,7 +94,9 @@ def _one_core() -> Iterator[None]:
 class Reporter(Monitor):
     """Turns progress, history and checkpoints into events for the worker."""
 
-    def __init__(self, order: Order, settings: Settings, emit: Callable[[Record], None], stop: threading.Event) -> None:
+    def __init__(
+        self, order: TaskRequest, settings: Settings, emit: Callable[[Record], None], stop: threading.Event
+    ) -> None:
         super().__init__()
         self._order, self._emit, self._stop = order, emit, stop
         self._storage, self._checkpoint_seconds = files.storage(settings), settings.checkpoint_seconds
@@ -132,7 +136,7 @@ class Reporter(Monitor):
         return path.read_bytes() if path and path.exists() else None
 
 
-def _ending_for(error: Exception, desk: Desk) -> Ending:
+def _ending_for(error: Exception, task: TaskContext) -> Result:
     """What an exception in the trainer means for its task."""
     if isinstance(error, Stopped):
         return Dropped()
@@ -141,7 +145,7 @@ def _ending_for(error: Exception, desk: Desk) -> Ending:
         return Failed(code=error.code, message=message, traceback=trace)
     if isinstance(error, NotStored):
         # What the attempt has stored so far is removed with it, and the next one needs that room again.
-        room = error.size + sum(file.size for file in Folder(desk.output.root).files())
+        room = error.size + sum(file.size for file in Folder(task.output.root).files())
         return Lost(
             cause=f"storage did not take a file ({error.strerror}); its disk may be full", traceback=trace, room=room
         )

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from core.plan import Json, RunKey
 from core.specs.base import Record
 from core.specs.dataset import Summary
-from core.specs.plan import Json, Slot
 from core.specs.results import Environment, HistoryPoint, RunReport
 from store.datasets import Pinned
 from store.predictions import Findings
@@ -14,7 +14,7 @@ from store.selections import Selected
 from store.tables import TaskKind
 
 
-class Order(Record):
+class TaskRequest(Record):
     """One attempt at a task. Files and folders are named by their keys in storage."""
 
     task: str
@@ -25,18 +25,18 @@ class Order(Record):
     """Where this attempt writes."""
     dataset: Pinned | None = None
     target: Pinned | None = None
-    slot: Slot = Slot()
+    key: RunKey = RunKey()
     checkpoint: str | None = None
     model_folder: str | None = None
     model_dataset: Pinned | None = None
     """The dataset that the model was trained for: its run's target, if that had one."""
 
 
-class Assignment(Record):
+class Batch(Record):
     """One order, or the runs of a pack."""
 
     type: Literal["assignment"] = "assignment"
-    orders: list[Order]
+    orders: list[TaskRequest]
     one_core: bool = False
 
 
@@ -117,8 +117,8 @@ class Dropped(_News):
     type: Literal["dropped"] = "dropped"
 
 
-Ending = Done | Failed | Lost | Dropped
-Event = Ready | Progress | Recorded | Checkpointed | Ending
+Result = Done | Failed | Lost | Dropped
+Event = Ready | Progress | Recorded | Checkpointed | Result
 
-parse_command = TypeAdapter[Assignment | Stop](Annotated[Assignment | Stop, Field(discriminator="type")]).validate_json
+parse_command = TypeAdapter[Batch | Stop](Annotated[Batch | Stop, Field(discriminator="type")]).validate_json
 parse_event = TypeAdapter[Event](Annotated[Event, Field(discriminator="type")]).validate_json

@@ -18,7 +18,7 @@ from store.sweeper import Sweeper
 from store.tables import Job
 from worker.attempt import Attempt, order_for
 from worker.health import Health
-from worker.messages import Assignment, Capacity
+from worker.messages import Batch, Capacity
 from worker.supervisor import Supervisor
 from worker.trainer import Trainer, Trainers
 
@@ -139,7 +139,7 @@ class Runner:
                 return None
             trainer = trainers[session.get_one(Job, tasks[0].job_id).device if tasks[0].job_id else None]
             shares = capacity.lanes > 1 and tasks[0].pack is not None
-            assignment = Assignment(
+            assignment = Batch(
                 orders=[order_for(session, task) for task in tasks],
                 one_core=shares and (beside or _packable(session, waiting)),
             )

@@ -6,7 +6,7 @@ from time import monotonic
 
 from store.settings import Settings
 from worker.attempt import Attempt
-from worker.messages import Assignment, Checkpointed, Dropped, Ending, Failed, Lost, Ready, Stop
+from worker.messages import Batch, Checkpointed, Dropped, Failed, Lost, Ready, Result, Stop
 from worker.trainer import Trainer
 
 # How long a trainer has to save a checkpoint and stop before it is killed.
@@ -20,7 +20,7 @@ class Supervisor:
     def __init__(
         self,
         trainer: Trainer,
-        assignment: Assignment,
+        assignment: Batch,
         attempts: Sequence[Attempt],
         settings: Settings,
         stopping: threading.Event,
@@ -53,11 +53,11 @@ class Supervisor:
         while self._open:
             event = self.trainer.next_event(timeout=renewed + interval - monotonic())
             assert not isinstance(event, Ready)
-            if isinstance(event, Ending):
+            if isinstance(event, Result):
                 self._end(event)
             elif event and event.task in self._open:
                 self._open[event.task].hear(event)
-            if isinstance(event, Checkpointed | Ending):
+            if isinstance(event, Checkpointed | Result):
                 patient_since = monotonic()  # A large pack takes a while to save.
             if event:
                 heard = monotonic()
@@ -82,7 +82,7 @@ class Supervisor:
                 self.trainer.send(Stop(task=id))
                 self._told_to_stop.add(id)
 
-    def _end(self, ending: Ending) -> None:
+    def _end(self, ending: Result) -> None:
         self.troubled |= isinstance(ending, Lost) or (isinstance(ending, Failed) and ending.code == "internal_error")
         if isinstance(ending, Lost) and ending.room:
             self.room[ending.task] = ending.room

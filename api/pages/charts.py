@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from core.specs.exhibits import Point
+from core.specs.diagnostics import Point
 
 _MOST_STEPS = 5
 _MOST_NAMES = 12

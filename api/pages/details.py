@@ -9,12 +9,12 @@ from sqlalchemy.orm import Session
 from api.pages import charts
 from api.pages.mistakes import Mistakes, mistakes
 from core.data.folder import Folder
-from core.specs.exhibits import Elbow, Exhibits, Point, Scatter
-from core.specs.plan import Json
+from core.plan import Json
+from core.specs.diagnostics import Diagnostics, Elbow, Point, Scatter
 from core.specs.results import Interval
 from core.validation.metrics import wilson
 from store import files, runs, summaries
-from store.summaries import Cell, CellResult
+from store.summaries import CellResult, CellRuns
 from store.tables import CellRow, DatasetRow, HistoryRow, Run
 
 _LISTED_RUNS = 50
@@ -23,7 +23,7 @@ _CURVES = 5
 
 @dataclass(frozen=True)
 class Details:
-    cell: Cell
+    cell: CellRuns
     spec: Json
     result: CellResult
     baseline_interval: Interval | None
@@ -33,7 +33,7 @@ class Details:
     runs: list[Run]
     """The first few."""
     shown: Run | None
-    """The first that succeeded. Its counts and exhibits stand for all."""
+    """The first that succeeded. Its counts and diagnostics stand for all."""
     mistakes: Mistakes | None
     curves: dict[str, charts.Chart | None]
     """By training figure."""
@@ -73,10 +73,10 @@ def _curves(session: Session, drawn: list[Run]) -> dict[str, charts.Chart | None
     return {figure: charts.chart(series[figure]) for figure in sorted(series, key=lambda name: (name != "loss", name))}
 
 
-def exhibits(storage: Folder, run: Run | None) -> Exhibits:
-    """Runs from before exhibits were kept have none."""
-    path = run and (storage / files.of_attempt(run.task)).path(files.EXHIBITS)
-    return Exhibits.model_validate_json(path.read_bytes()) if path and path.exists() else Exhibits()
+def diagnostics(storage: Folder, run: Run | None) -> Diagnostics:
+    """Runs from before diagnostics were kept have none."""
+    path = run and (storage / files.of_attempt(run.task)).path(files.DIAGNOSTICS)
+    return Diagnostics.model_validate_json(path.read_bytes()) if path and path.exists() else Diagnostics()
 
 
 def elbow_chart(elbow: Elbow) -> charts.Chart:

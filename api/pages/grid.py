@@ -7,9 +7,9 @@ from statistics import quantiles
 
 from api.pages import charts
 from api.tables.figures import in_percent
-from api.tables.pivot import Pivot, Sheet, grid_keys, pivot, values
+from api.tables.pivot import Pivot, PivotTable, grid_keys, pivot, values
 from core.specs.results import Spread
-from store.summaries import Cell
+from store.summaries import CellRuns
 
 _LEADERS = 5
 _MOST_PLOTS = 16
@@ -55,12 +55,12 @@ class Overview:
     """By cell."""
     heat: Heat
     """Of the means or the spreads, as `colour` says."""
-    leaders: list[Cell]
+    leaders: list[CellRuns]
     plots: list[charts.Chart | None]
     """For the first sheets."""
 
 
-def overview(cells: Sequence[Cell], rows: str | None, columns: str | None, metric: str, colour: str) -> Overview:
+def overview(cells: Sequence[CellRuns], rows: str | None, columns: str | None, metric: str, colour: str) -> Overview:
     if rows is None and columns is None:
         rows, columns = _axes(cells)
     # The page's two menus can name the same key.
@@ -81,7 +81,7 @@ def overview(cells: Sequence[Cell], rows: str | None, columns: str | None, metri
     )
 
 
-def _axes(cells: Sequence[Cell]) -> tuple[str, str]:
+def _axes(cells: Sequence[CellRuns]) -> tuple[str, str]:
     """The two keys with the most values. One that holds numbers goes across, where its lines show a trend."""
     sizes = {key: len({values(cell, [key]) for cell in cells}) for key in grid_keys(cells)}
     if len(sizes) < 2 or math.prod(sizes.values()) > _SPARSE * len(cells):
@@ -95,7 +95,7 @@ def _axes(cells: Sequence[Cell]) -> tuple[str, str]:
     return down, across
 
 
-def _plot(sheet: Sheet, means: dict[int, float], unit: int) -> charts.Chart | None:
+def _plot(sheet: PivotTable, means: dict[int, float], unit: int) -> charts.Chart | None:
     """An axis for each column and a line for each row. A single column is drawn as one line along its rows."""
     lines, axes, cells = sheet.rows, sheet.columns, sheet.cells
     if len(axes) == 1:

@@ -12,7 +12,7 @@ from api.dependencies import Owner, Service
 from api.pages.render import page
 from api.routes.items import row_values
 from core.data.inputs import Table
-from core.specs.plan import Json
+from core.plan import Json
 from store import access, datasets, selections
 from store.access import Forbidden
 from store.lookup import find_task
@@ -26,7 +26,7 @@ _FOR_PEOPLE = ("id", "text")
 
 
 @dataclass(frozen=True)
-class _Item:
+class _Card:
     id: str
     audit: bool
     label: str | None
@@ -74,7 +74,7 @@ def get_labelling_page(
     shown = slice((part - 1) * _PER_PART, part * _PER_PART)
     table = _readable(dataset.inputs) if isinstance(dataset.inputs, Table) else None
     items = [
-        _Item(item.id, item.audit, label, None if table is None else row_values(table, item.row))
+        _Card(item.id, item.audit, label, None if table is None else row_values(table, item.row))
         for item, label in zip(chosen[shown], labels[shown], strict=True)
     ]
     state = {

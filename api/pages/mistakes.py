@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 from core.specs.results import ClassTally, ClusterMetrics
 from core.validation.metrics import cluster_metrics
 from store import runs
-from store.summaries import Cell
+from store.summaries import CellRuns
 
 # Runs times classes. Further seeds would slow the page and hardly change its pictures.
 _MOST_TALLIES = 1000
@@ -60,7 +60,7 @@ class Mistakes:
         }
 
 
-def mistakes(session: Session, cell: Cell, classes: int) -> Mistakes:
+def mistakes(session: Session, cell: CellRuns, classes: int) -> Mistakes:
     """`cell` has a complete seed."""
     seeds = list(cell.seeds.values())
     seeds = seeds[: max(1, _MOST_TALLIES // (classes * len(seeds[0])))]

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from api.tables.figures import in_percent, setbacks, title
 from api.tables.pivot import NOT_SET, as_text
-from core.data.quoting import counted
+from core.wording import counted
 from store.tables import OPEN
 
 STATIC_FILES = Path(__file__).with_name("static")

@@ -7,15 +7,15 @@ from fastapi.responses import HTMLResponse
 from sqlalchemy import func, select
 
 from api.dependencies import Owner, Service
-from api.pages.details import details, domain_chart, elbow_chart, exhibits
+from api.pages.details import details, diagnostics, domain_chart, elbow_chart
 from api.pages.grid import overview
 from api.pages.render import page
 from api.pages.subjects import subject
 from api.routes import jobs
 from api.tables.figures import Metric
 from api.tables.names import named
+from core.plan import Json
 from core.specs.base import Text
-from core.specs.plan import Json
 from store import runs, summaries
 from store.tables import CellRow, Run
 
@@ -52,6 +52,6 @@ def get_report(
             return page("grid", caller, grid=grid, metrics=summaries.FIGURES, **shared)
         found = details(session, id, cell or 0)
     # Outside the transaction, as the file may have to be fetched.
-    kept = exhibits(service.storage, found.shown)
+    kept = diagnostics(service.storage, found.shown)
     drawing: Json = {"elbow_chart": elbow_chart, "domain_chart": domain_chart}
-    return page("cell", caller, details=found, exhibits=kept, picked=cluster, **drawing, **shared)
+    return page("cell", caller, details=found, diagnostics=kept, picked=cluster, **drawing, **shared)

@@ -59,9 +59,9 @@ def _view(session: Session, row: DatasetRow) -> DatasetView:
         **fields,
         **state,
         **dict(found.layout),
-        labelled=found.census.labelled,
-        classes=found.census.classes,
-        exact_labels=found.census.exact,
+        labelled=found.label_counts.labelled,
+        classes=found.label_counts.classes,
+        exact_labels=found.label_counts.exact,
         label_version=found.label_version,
     )
 

@@ -19,10 +19,10 @@ from api.dependencies import IdempotencyKey, Owner, Service, Wake
 from api.paging import Page, Paging
 from api.polling import Resource, Wait
 from api.problems import Unauthenticated
+from core.methods.registry import AnySpec
+from core.plan import Json
 from core.specs.base import Record, Spec
 from core.specs.experiment import Seeds
-from core.specs.methods import AnySpec
-from core.specs.plan import Json
 from store import jobs, queue
 from store.database import Unreachable
 from store.lookup import NotFound, find

@@ -25,9 +25,9 @@ from core.data.label_versions import Post
 from core.data.readers.labels import no_label_marks, read_label_file
 from core.errors import BadData
 from core.monitor import Monitor
+from core.plan import faults
 from core.specs.base import Id, Record, Spec, Text
-from core.specs.dataset import Census, ImportOptions
-from core.specs.faults import faults
+from core.specs.dataset import ImportOptions, LabelCounts
 from store import datasets
 from store.labels import relabel
 
@@ -65,14 +65,14 @@ class _Body:
     is_json: bool
     options: ImportOptions
 
-    def post(self, census: Census, monitor: Monitor) -> Post:
+    def post(self, label_counts: LabelCounts, monitor: Monitor) -> Post:
         text = self.data.removeprefix(BOM_UTF8).lstrip()
         if not (_CHANGES.match(text) or (self.is_json and not text.startswith(b"["))):
-            return read_label_file(self.data, self.options, census, monitor)
+            return read_label_file(self.data, self.options, label_counts, monitor)
         changes = _checked(LabelChanges.model_validate_json, text)
         labels = {item: str(label) if isinstance(label, int) else label for item, label in changes.labels.items()}
         # JSON has null for "no label", as a file has blanks.
-        marks = no_label_marks(Counter(filter(None, labels.values())), 1, self.options, census, monitor)
+        marks = no_label_marks(Counter(filter(None, labels.values())), 1, self.options, label_counts, monitor)
         return Post(
             {item: label for item, label in labels.items() if label not in marks}, changes.rename, changes.chosen
         )
@@ -127,8 +127,8 @@ def post_labels(
 ) -> Relabelled:
     """Merge labels, as JSON or as a table with `id` and `label` columns, into a new `label_version`."""
     with service.database.read() as session:
-        census = datasets.summary(session, id).census
-    post = body.post(census, monitor := Monitor())
+        label_counts = datasets.summary(session, id).label_counts
+    post = body.post(label_counts, monitor := Monitor())
     if not post.labels and not post.rename:
         empty = "There is no label in this request. Fill in the 'label' column, or send 'labels' or 'rename'."
         raise BadData(" ".join([empty, *monitor.notes]))

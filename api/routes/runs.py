@@ -13,7 +13,7 @@ from api.downloads import offers, predictions_file
 from api.paging import Page, Paging
 from api.polling import Resource, Wait, status
 from core.data.prediction_table import split_csv
-from core.specs.plan import Json, RunKind
+from core.plan import Json, RunKind
 from core.specs.results import (
     Adaptation,
     ClassTally,

@@ -11,8 +11,8 @@ from api.dependencies import Owner, Service, Wake
 from api.downloads import Format, csv_file, offers
 from api.polling import Resource, Wait, status
 from core.data.csv_out import csv_bytes
+from core.plan import Json
 from core.specs.base import Record
-from core.specs.plan import Json
 from core.specs.selection import SelectionSpec
 from store import predictions, selections
 from store.lookup import find_task, require_success
@@ -20,7 +20,7 @@ from store.lookup import find_task, require_success
 router = APIRouter(prefix="/selections", tags=["selections"])
 
 
-class SelectedItem(Record):
+class SelectionItem(Record):
     id: str
     audit: bool
     """Drawn at random, so that its label can test a model."""
@@ -30,7 +30,7 @@ class SelectionView(Resource):
     dataset: str
     spec: Json
     notes: list[str]
-    items: list[SelectedItem]
+    items: list[SelectionItem]
     """Most useful first. Empty until it succeeds."""
 
 

@@ -12,13 +12,13 @@ from sqlalchemy import select
 from api.dependencies import BEARER, Owner, Service
 from api.paging import Page, Paging
 from api.problems import documented
+from core.methods.m2 import M2Spec
+from core.methods.registry import METHODS
+from core.plan import Json
 from core.specs.base import Record
 from core.specs.builtin import BUILTINS
-from core.specs.features import FeatureName
+from core.specs.features import feature_names
 from core.specs.labels import LabelPolicy
-from core.specs.methods import METHODS
-from core.specs.methods.m2 import M2Spec
-from core.specs.plan import Json
 from core.specs.split import SplitPolicy
 from store import access, files, workers
 from store.tables import Task
@@ -59,17 +59,17 @@ class WorkerView(Record):
     """The ids of the runs, or of the dataset, selection or prediction, in hand: those that the caller may see."""
 
 
-class Health(Record):
+class HealthView(Record):
     status: str = "ok"
 
 
 @router.get("/catalog")
 def get_catalog() -> Catalog:
     return Catalog(
-        methods={name: spec.model_json_schema() for name, spec in METHODS.items()},
+        methods={name: method.spec.model_json_schema() for name, method in METHODS.items()},
         priors=get_args(M2Spec.model_fields["prior"].annotation),
         divergences=get_args(M2Spec.model_fields["divergence"].annotation),
-        features=get_args(FeatureName),
+        features=feature_names(),
         split_policies=get_args(SplitPolicy),
         label_policies=get_args(LabelPolicy),
         datasets=list(BUILTINS),
@@ -102,18 +102,18 @@ def list_workers(service: Service, caller: Owner, paging: Paging) -> Page[Worker
 
 
 @root_router.get("/healthz")
-async def alive() -> Health:
+async def alive() -> HealthView:
     """The process answers."""
-    return Health()
+    return HealthView()
 
 
-@root_router.get("/readyz", response_model=Health, responses=documented(503))
-def ready(service: Service) -> Health:
+@root_router.get("/readyz", response_model=HealthView, responses=documented(503))
+def ready(service: Service) -> HealthView:
     """The database answers and the storage takes a file. Without the broker, work only starts a moment later."""
     with service.database.read() as session:
         session.execute(select(Task.id).limit(1))
     files.probe(service.storage)
-    return Health()
+    return HealthView()
 
 
 @root_router.get("/metrics", response_class=PlainTextResponse, dependencies=[BEARER], responses=documented(401, 503))

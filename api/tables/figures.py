@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from store.summaries import FIGURES, Cell
+from store.summaries import FIGURES, CellRuns
 from store.tables import OPEN
 
 
@@ -27,13 +27,13 @@ def title(metric: str) -> str:
     return f"{words} (%)" if in_percent(metric) else words
 
 
-def setbacks(cell: Cell) -> list[str]:
+def setbacks(cell: CellRuns) -> list[str]:
     """The runs that the cell's figures lack, such as "2 failed"."""
     counts = {"failed": cell.count("failed"), "cancelled": cell.count("cancelled"), "unfinished": cell.count(*OPEN)}
     return [f"{count} {state}" for state, count in counts.items() if count]
 
 
-def entry(cell: Cell, metric: str, *, percent: bool) -> str:
+def entry(cell: CellRuns, metric: str, *, percent: bool) -> str:
     """Such as "94.12 ± 0.31 (n=2, 1 failed)". A cell with no figure says why."""
     figure, missing = cell.spread(metric), setbacks(cell)
     if figure.mean is None:

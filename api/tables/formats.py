@@ -7,15 +7,15 @@ from collections.abc import Sequence
 import polars as pl
 
 from api.tables.figures import entry, in_percent, title
-from api.tables.pivot import Pivot, Sheet, Values, as_text, grid_keys
+from api.tables.pivot import Pivot, PivotTable, Values, as_text, grid_keys
 from core.data.csv_out import csv_bytes
-from store.summaries import FIGURES, Cell
+from store.summaries import FIGURES, CellRuns
 
 # An underscore inside a word never starts emphasis, so `reverse_kl` can stay readable.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#{}]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def flat_csv(cells: Sequence[Cell]) -> bytes:
+def flat_csv(cells: Sequence[CellRuns]) -> bytes:
     """A row per cell, with the mean and standard deviation of every figure as numbers."""
     rows = []
     for cell in cells:
@@ -44,7 +44,7 @@ def markdown(pivot: Pivot, metric: str, name: str | None) -> str:
     def escaped(text: str) -> str:
         return _MARKDOWN.sub(r"\\\g<0>", html.escape(one_line(text), quote=False))
 
-    def table(sheet: Sheet) -> str:
+    def table(sheet: PivotTable) -> str:
         header, *body = ([*map(escaped, row)] for row in text_rows(pivot, sheet, metric))
         rule = [":--"] * len(pivot.rows) + ["--:"] * len(sheet.columns)
         lines = "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *body))
@@ -57,7 +57,7 @@ def one_line(text: str) -> str:
     return re.sub(r"[\s\x00-\x1f\x7f]+", " ", text)
 
 
-def caption(pivot: Pivot, sheet: Sheet, metric: str, name: str | None) -> str:
+def caption(pivot: Pivot, sheet: PivotTable, metric: str, name: str | None) -> str:
     """It starts with our own words, so that no name can open a list or a heading."""
     subject = f" of {name}" if name else ""
     where = "".join(f", {key} = {value}" for key, value in sheet.where.items())
@@ -65,13 +65,13 @@ def caption(pivot: Pivot, sheet: Sheet, metric: str, name: str | None) -> str:
     return f"{title(metric)}{subject}{where}: mean ± standard deviation over n seeds.{across}"
 
 
-def text_rows(pivot: Pivot, sheet: Sheet, metric: str) -> list[list[str]]:
+def text_rows(pivot: Pivot, sheet: PivotTable, metric: str) -> list[list[str]]:
     """The header, then the body, for people to read."""
     header = [*pivot.rows, *(", ".join(column) or title(metric) for column in sheet.columns)]
     return [header, *_body(sheet, sheet.columns, metric, percent=in_percent(metric))]
 
 
-def _body(sheet: Sheet, columns: list[Values], metric: str, *, percent: bool) -> list[list[str]]:
+def _body(sheet: PivotTable, columns: list[Values], metric: str, *, percent: bool) -> list[list[str]]:
     """A place that the grid does not cover stays empty."""
 
     def text(row: Values, column: Values) -> str:

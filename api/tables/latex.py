@@ -3,7 +3,7 @@
 import re
 
 from api.tables.formats import caption, one_line, text_rows
-from api.tables.pivot import Pivot, Sheet
+from api.tables.pivot import Pivot, PivotTable
 
 _ESCAPES = str.maketrans(
     {each: f"\\{each}" for each in "&%$#_{}"}
@@ -30,7 +30,7 @@ def latex(pivot: Pivot, metric: str, name: str | None) -> str:
     return "\n".join(table for sheet in pivot.sheets for table in _tables(pivot, sheet, metric, name))
 
 
-def _tables(pivot: Pivot, sheet: Sheet, metric: str, name: str | None) -> list[str]:
+def _tables(pivot: Pivot, sheet: PivotTable, metric: str, name: str | None) -> list[str]:
     header, *body = ([*map(_escaped, row)] for row in text_rows(pivot, sheet, metric))
     keys, wide = len(pivot.rows), len(sheet.columns) > _MOST_ROOMY_COLUMNS
     if wide:

@@ -9,20 +9,20 @@ from sqlalchemy.orm import Session
 
 from api.tables.pivot import NOT_SET
 from core.specs.builtin import BUILTINS
-from store.summaries import Cell
+from store.summaries import CellRuns
 from store.tables import DatasetRow
 
 _KEYS = ("dataset", "target")
 
 
-def named(session: Session, cells: Sequence[Cell]) -> list[Cell]:
+def named(session: Session, cells: Sequence[CellRuns]) -> list[CellRuns]:
     """A name that would stand for two things keeps its id beside it, or their cells would share a place."""
     ids = {str(cell.params[key]) for cell in cells for key in _KEYS if key in cell.params}
     uploads = session.scalars(select(DatasetRow).where(DatasetRow.id.in_(ids - BUILTINS.keys()))).all()
     uses = Counter([NOT_SET, *ids, *(row.name for row in uploads)])
     names = {row.id: row.name if uses[row.name] == 1 else f"{row.name} ({row.id})" for row in uploads}
 
-    def renamed(cell: Cell) -> Cell:
+    def renamed(cell: CellRuns) -> CellRuns:
         found = {key: names[id] for key in _KEYS if (id := str(cell.params.get(key))) in names}
         return replace(cell, params={**cell.params, **found})
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from core.errors import BadSpec, some
-from store.summaries import Cell
+from core.errors import BadSpec
+from core.wording import format_list
+from store.summaries import CellRuns
 
 Values = tuple[str, ...]
 """One value, as text, for each key of an axis."""
@@ -19,35 +20,35 @@ _MOST_PLACES = 200_000
 
 
 @dataclass(frozen=True)
-class Sheet:
+class PivotTable:
     """The cells that agree on the keys which neither rows nor columns show."""
 
     where: dict[str, str]
     rows: list[Values]
     columns: list[Values]
-    cells: dict[tuple[Values, Values], Cell]
+    cells: dict[tuple[Values, Values], CellRuns]
 
 
 @dataclass(frozen=True)
 class Pivot:
     rows: list[str]
     columns: list[str]
-    sheets: list[Sheet]
+    sheets: list[PivotTable]
 
 
 def as_text(value: JsonValue) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def grid_keys(cells: Sequence[Cell]) -> list[str]:
+def grid_keys(cells: Sequence[CellRuns]) -> list[str]:
     return list(dict.fromkeys(key for cell in cells for key in cell.params))
 
 
-def values(cell: Cell, keys: Sequence[str]) -> Values:
+def values(cell: CellRuns, keys: Sequence[str]) -> Values:
     return tuple(as_text(cell.params.get(key, NOT_SET)) for key in keys)
 
 
-def pivot(cells: Sequence[Cell], rows: str, columns: str) -> Pivot:
+def pivot(cells: Sequence[CellRuns], rows: str, columns: str) -> Pivot:
     """`rows` and `columns` list grid keys, with commas. An empty one takes the other keys; else those make sheets."""
     keys = grid_keys(cells)
     down = _axis("rows", rows, keys)
@@ -58,11 +59,11 @@ def pivot(cells: Sequence[Cell], rows: str, columns: str) -> Pivot:
     elif not across:
         across, rest = rest, []
 
-    places: dict[Values, dict[tuple[Values, Values], Cell]] = {}
+    places: dict[Values, dict[tuple[Values, Values], CellRuns]] = {}
     for cell in cells:
         places.setdefault(values(cell, rest), {})[values(cell, down), values(cell, across)] = cell
     sheets = [
-        Sheet(
+        PivotTable(
             where=dict(zip(rest, where, strict=True)),
             rows=list(dict.fromkeys(row for row, _ in found)),
             columns=list(dict.fromkeys(column for _, column in found)),
@@ -80,7 +81,7 @@ def _axis(field: str, text: str, keys: list[str], taken: Sequence[str] = ()) -> 
     wanted = [key.strip() for key in text.split(",") if key.strip()]
     for position, key in enumerate(wanted):
         if key not in keys:
-            cure = f"use {some(keys, len(keys))}" if keys else "this job has no grid, so leave it out"
+            cure = f"use {format_list(keys, len(keys))}" if keys else "this job has no grid, so leave it out"
             raise BadSpec(field, f"{key[:100]!r} is not a key of the job's grid; {cure}")
         if key in (*taken, *wanted[:position]):
             raise BadSpec(field, f"'{key}' is listed twice; name each key once, in `rows` or in `columns`")

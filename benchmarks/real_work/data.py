@@ -70,13 +70,14 @@ class Shelf:
         """fewlabel gets the files, and its rivals the DINOv2 embeddings that it makes of them."""
         from core.context import Context
         from core.data.readers import read_upload
-        from core.features.encoder import Source, features_of
+        from core.features.cache import CachedDataset
+        from core.features.encoder import features_of
         from core.specs.dataset import ImportOptions
 
         path, context = self.root / "photos" / f"{name}.zip", Context()
         with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(path) as archive:
             dataset = read_upload(path, path.name, ImportOptions(), Path(scratch), context.monitor)
             rows = np.arange(len(dataset))
-            x = self.cached(name, lambda: features_of("dinov2", Source(dataset.inputs), rows, context))
+            x = self.cached(name, lambda: features_of("dinov2", CachedDataset.over(dataset), rows, context))
             files = list(map(archive.read, dataset.ids.texts()))
             return Data(name, pd.DataFrame(x), np.array(dataset.labels.names(rows)), files)

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from core.errors import BadData, some
+from core.errors import BadData
+from core.wording import format_list
 
 _NO_VALUE = frozenset(
     {"?", "<na>", "nan", "nat", "null", r"\n"}
@@ -50,7 +51,7 @@ def unlabelled_marks(
             continue
         if 2 * (count := sum(counts[name] for name in names)) <= (total := sum(counts.values())):
             raise BadData(
-                f"{count:,} of the {total:,} labels are {some(names)}, which may be a class or mean 'no label'. "
+                f"{count:,} of the {total:,} labels are {format_list(names)}, which may be a class or mean 'no label'. "
                 f"Settle it with the option unlabelled: unlabelled={','.join(map(str.strip, names))} if those rows "
                 f"have no label, or unlabelled={_BLANK} if that is a class."
             )
@@ -62,7 +63,7 @@ def marks_note(counts: Mapping[str, int], marks: Collection[str]) -> str | None:
     """What `unlabelled_marks` took either way, if there was anything to decide."""
 
     def listed(names: Collection[str]) -> str:
-        return some(sorted(names), 10, show=lambda name: f"{some([name])} ({counts[name]:,})")
+        return format_list(sorted(names), 10, show=lambda name: f"{format_list([name])} ({counts[name]:,})")
 
     kept = [name for name in counts if name not in marks and _DOUBTFUL.fullmatch(name.strip())]
     taken = {"'no label'": marks, "a class": kept}

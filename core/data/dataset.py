@@ -73,7 +73,7 @@ class Dataset:
         return len(self.inputs)
 
     def summary(self) -> Summary:
-        return Summary(layout=self.inputs.layout, census=self.labels.census(self.in_test, self.groups))
+        return Summary(layout=self.inputs.layout, label_counts=self.labels.label_counts(self.in_test, self.groups))
 
     def save(self, folder: Folder) -> None:
         arrays: dict[str, Array]

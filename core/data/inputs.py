@@ -2,7 +2,7 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
@@ -11,7 +11,12 @@ from PIL import Image
 
 from core.arrays import Bytes, Floats, Ints
 from core.specs.base import Record
-from core.specs.dataset import ColumnKind, ImageShape, Layout
+from core.specs.dataset import ColumnKind, ImageShape, Schema
+
+# Rarer categories than these read like unseen ones: all zeros.
+MAX_CATEGORIES = 100
+# The one-hot values of a whole table stay within these, as long as that leaves each column a few.
+_MOST_ONE_HOT_CELLS, _MOST_ONE_HOT_FEATURES, _FEWEST_SLOTS = 2**27, 5_000, 8
 
 
 @dataclass(frozen=True)
@@ -59,12 +64,21 @@ class Table:
         return len(self.values)
 
     @property
-    def layout(self) -> Layout:
+    def layout(self) -> Schema:
         features = {column.name: column.kind for column in self.columns if not column.set_aside}
-        return Layout(kind="table", rows=len(self), columns=features)
+        return Schema(kind="table", rows=len(self), columns=features)
 
 
-class Canvas(Record):
+def category_slots(columns: Sequence[Column], rows: int) -> int:
+    """The most features that a column of categories gets."""
+    sizes = np.array([len(column.categories) for column in columns if not column.set_aside])
+    budget = min(_MOST_ONE_HOT_CELLS // rows, _MOST_ONE_HOT_FEATURES)
+    fitting = (most for most in range(MAX_CATEGORIES, _FEWEST_SLOTS, -1) if sizes.clip(0, most).sum() <= budget)
+    most = next(fitting, _FEWEST_SLOTS)
+    return most if sizes.max() > most else MAX_CATEGORIES
+
+
+class ImageSize(Record):
     """The size and channels (1 or 3) that an extractor wants its images in."""
 
     height: int
@@ -85,10 +99,10 @@ class Images(ABC):
     def shape(self) -> ImageShape: ...
 
     @property
-    def layout(self) -> Layout:
-        return Layout(kind="images", rows=len(self), image=self.shape)
+    def layout(self) -> Schema:
+        return Schema(kind="images", rows=len(self), image=self.shape)
 
-    def batches(self, canvas: Canvas, size: int) -> Iterator[Bytes]:
+    def batches(self, canvas: ImageSize, size: int) -> Iterator[Bytes]:
         """All images in order, stretched to `canvas`, as uint8 [at most `size`, height, width, channels]."""
         mode, box = "L" if canvas.channels == 1 else "RGB", (canvas.width, canvas.height)
         for start in range(0, len(self), size):
@@ -115,7 +129,7 @@ class Pixels(Images):
         _, height, width, channels = self.array.shape
         return ImageShape(height=height, width=width, channels=channels)
 
-    def batches(self, canvas: Canvas, size: int) -> Iterator[Bytes]:
+    def batches(self, canvas: ImageSize, size: int) -> Iterator[Bytes]:
         if self.array.shape[1:] != (canvas.height, canvas.width, canvas.channels):
             return super().batches(canvas, size)
         return (np.array(self.array[start : start + size]) for start in range(0, len(self), size))

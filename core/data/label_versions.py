@@ -30,7 +30,7 @@ from core.data.labels import (
     whole_number,
 )
 from core.specs.base import Record
-from core.specs.dataset import Census
+from core.specs.dataset import LabelCounts
 
 # Layers and indexes are sorted int64 arrays, with a key in the high half and a value in the low half.
 _HALF, _LOW = 32, 2**32 - 1
@@ -202,15 +202,15 @@ class Change:
 @dataclass(frozen=True)
 class Changed:
     file: str
-    census: Census
+    label_counts: LabelCounts
     notes: list[str]
 
 
-def write_change(index: ItemIndex, file: str, census: Census, change: Change) -> Changed:
-    """Store the version that follows the one in `file`, whose counts are `census`."""
+def write_change(index: ItemIndex, file: str, label_counts: LabelCounts, change: Change) -> Changed:
+    """Store the version that follows the one in `file`, whose counts are `label_counts`."""
     folder = index.folder
     old = _Version.open(folder, file)
-    new_name = renamed(list(census.classes), change.rename, old.exact)
+    new_name = renamed(list(label_counts.classes), change.rename, old.exact)
     posted = {row: name for row, name in change.labels.items() if name and name.strip()}
     spelling = class_names(Counter(posted.values()), list(new_name.values()), old.exact)
     names = [new_name.get(name, name) for name in old.names]
@@ -225,18 +225,18 @@ def write_change(index: ItemIndex, file: str, census: Census, change: Change) ->
     y[at] = [code[spelling[posted[row]]] if row in posted else UNLABELLED for row in changed.tolist()]
     chosen |= np.isin(rows, list(change.chosen)) | (np.isin(rows, list(change.picked)) & ~before.labelled)
     after = Labels.of(names, y, chosen)
-    counts = (labels.census(index.in_test[rows], index.groups[rows]) for labels in (before, after))
-    census = _recounted(census, new_name, *counts)
+    counts = (labels.label_counts(index.in_test[rows], index.groups[rows]) for labels in (before, after))
+    label_counts = _recounted(label_counts, new_name, *counts)
 
     # A random name, because a transaction that fails leaves its files behind.
     stem = f"labels-{secrets.token_hex(8)}"
     layers = old.layers_with(folder, _entries(changed, _packed(y[at], after.chosen[at])), stem)
     old.model_copy(update={"names": names, "layers": layers}).save(folder, stem)
     asked = {name: new_name[each] for each, name in change.rename.items() if each in new_name}
-    return Changed(f"{stem}.json", census, [note] if (note := merge_note(asked | spelling)) else [])
+    return Changed(f"{stem}.json", label_counts, [note] if (note := merge_note(asked | spelling)) else [])
 
 
-def _recounted(whole: Census, new_name: Mapping[str, str], before: Census, after: Census) -> Census:
+def _recounted(whole: LabelCounts, new_name: Mapping[str, str], before: LabelCounts, after: LabelCounts) -> LabelCounts:
     """The counts of the `whole`, once some of its groups have gone from `before` to `after`."""
     classes = Counter(after.classes)
     classes.subtract(before.classes)

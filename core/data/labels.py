@@ -14,9 +14,9 @@ import numpy as np
 from core.arrays import Ints, Mask
 from core.data.cells import MISSING
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
-from core.data.quoting import quoted, storable
-from core.errors import BadData, some
-from core.specs.dataset import Census
+from core.errors import BadData
+from core.specs.dataset import LabelCounts
+from core.wording import format_list, quoted, storable
 
 UNLABELLED = -1
 HISTORY_COLUMNS = ("chosen", "audit")
@@ -53,7 +53,7 @@ def class_key(name: str, exact: bool = False) -> str:
     name = re.sub(r"(?<=\w)\.$", "", " ".join(name.casefold().split()))
     if whole := whole_number(name):
         return whole
-    # Order does count in a decimal such as 1,2 and in a vector such as no;yes;no.
+    # TaskRequest does count in a decimal such as 1,2 and in a vector such as no;yes;no.
     parts = [part.strip() for part in re.split("[;,|]", name)]
     is_list = all(parts) and len(set(parts)) == len(parts) and any(map(str.isalpha, name))
     return ";".join(sorted(parts)) if is_list else name
@@ -80,7 +80,7 @@ def merge_note(spelling: Mapping[str, str]) -> str | None:
             variants[spelling[name]].append(name)
     if not variants:
         return None
-    shown = some(list(variants), show=lambda name: f"{some(variants[name], 4)} as {quoted(name)}")
+    shown = format_list(list(variants), show=lambda name: f"{format_list(variants[name], 4)} as {quoted(name)}")
     return f"Spellings of one class were merged: {shown}. To keep them apart, upload the data with exact_labels."
 
 
@@ -100,10 +100,10 @@ def renamed(classes: Sequence[str], rename: Mapping[str, str], exact: bool) -> d
     """The new name of each class. All renames happen at once, so two classes can swap names."""
     found = dict(zip(rename, match_classes(list(rename), classes, exact), strict=True))
     if unknown := [old for old, index in found.items() if index is None]:
-        present = f"The classes are {some(classes)}." if classes else "Nothing is labelled yet."
-        raise BadData(f"There is no class {some(unknown)} to rename. {present}")
+        present = f"The classes are {format_list(classes)}." if classes else "Nothing is labelled yet."
+        raise BadData(f"There is no class {format_list(unknown)} to rename. {present}")
     if blank := [old for old, new in rename.items() if not new.strip()]:
-        raise BadData(f"The new name for {some(blank)} is blank. To remove a label, set it to null.")
+        raise BadData(f"The new name for {format_list(blank)} is blank. To remove a label, set it to null.")
     new = {found[old]: name for old, name in rename.items()}
     untouched = [name for index, name in enumerate(classes) if index not in new]
     spelling = class_names(Counter(new.values()), untouched, exact)
@@ -161,11 +161,11 @@ class Labels:
     def digest(self) -> str:
         return hashlib.sha256(np.asarray(self.y, np.int32).tobytes()).hexdigest()[:16]
 
-    def census(self, in_test: Mask, groups: Ints) -> Census:
+    def label_counts(self, in_test: Mask, groups: Ints) -> LabelCounts:
         testable = self.labelled & ~self.chosen
         free = len(np.setdiff1d(groups[testable], groups[self.chosen]))
         counts = np.bincount(self.y[self.labelled], minlength=len(self.classes))
-        return Census(
+        return LabelCounts(
             classes=dict(zip(self.classes, counts.tolist(), strict=True)),
             test_rows=int((testable & in_test).sum()),
             chosen=int(self.chosen.sum()),

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import date
 from typing import Literal, get_args
 
@@ -10,15 +10,11 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.data.cells import CLOCK_DAY
-from core.data.inputs import Column, Table
-from core.data.quoting import quoted
-from core.errors import BadData, some
+from core.data.inputs import MAX_CATEGORIES, Column, Table, category_slots
+from core.errors import BadData
 from core.specs.base import Record
+from core.wording import format_list, quoted
 
-# Rarer categories than these read like unseen ones: all zeros.
-MAX_CATEGORIES = 100
-# The one-hot values of a whole table stay within these, as long as that leaves each column a few.
-_MOST_ONE_HOT_CELLS, _MOST_ONE_HOT_FEATURES, _FEWEST_SLOTS = 2**27, 5_000, 8
 # In standard deviations. It keeps a wild value from overflowing float32 further on.
 _FARTHEST = 1e6
 _FAR = 10
@@ -45,15 +41,6 @@ class ColumnCoding(Record):
     def width(self) -> int:
         values = self.slots or len(self.column.categories) if self.column.kind == "category" else 1
         return values + 2 * len(self.cycles) + self.flags_missing
-
-
-def category_slots(columns: Sequence[Column], rows: int) -> int:
-    """The most features that a column of categories gets."""
-    sizes = np.array([len(column.categories) for column in columns if not column.set_aside])
-    budget = min(_MOST_ONE_HOT_CELLS // rows, _MOST_ONE_HOT_FEATURES)
-    fitting = (most for most in range(MAX_CATEGORIES, _FEWEST_SLOTS, -1) if sizes.clip(0, most).sum() <= budget)
-    most = next(fitting, _FEWEST_SLOTS)
-    return most if sizes.max() > most else MAX_CATEGORIES
 
 
 def fit_columns(table: Table, rows: Ints) -> list[ColumnCoding]:
@@ -105,7 +92,7 @@ def encode_columns(codings: list[ColumnCoding], table: Table, rows: Ints) -> Flo
     position = _by_name([column.name for column in table.columns])
     if absent := [coding.column.name for coding in codings if position(coding.column.name) < 0]:
         raise BadData(
-            f"The model needs columns that this data lacks: {some(absent, 20)}. Give them those names in the "
+            f"The model needs columns that this data lacks: {format_list(absent, 20)}. Give them those names in the "
             "header, and do not ignore them or use them as labels, ids or groups."
         )
     features = np.zeros((len(rows), sum(coding.width for coding in codings)), np.float32)
@@ -210,7 +197,7 @@ def _swapped(days: float) -> int:
 
 
 def _mismatch(trained: Column, found: str) -> BadData:
-    example = f", such as {some(trained.categories[:3])}" if trained.categories else ""
+    example = f", such as {format_list(trained.categories[:3])}" if trained.categories else ""
     return BadData(
         f"The model learnt the column {quoted(trained.name)} as {_HOLDS[trained.kind]}{example}, and here it holds "
         f"{found}. Write its cells as they were in training, or leave them blank."

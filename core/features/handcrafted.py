@@ -1,8 +1,12 @@
-"""Colour, texture and frequency statistics (Han et al., 2013), a batch at a time."""
+"""Image features that need no weights: histograms of gradients, and Han et al.'s colour, texture and DCT."""
+
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+from core.specs.features import Extractor
 
 _HUES, _SATURATIONS, _VALUES = 180, 10, 10
 _LUMA = (299, 587, 114)
@@ -10,6 +14,8 @@ _LUMA = (299, 587, 114)
 _NEIGHBOURS = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 _BLOCK = 8
 _COEFFICIENTS = 32
+_BINS = 12
+_CELLS = 7
 
 
 def handcrafted(images: Tensor) -> Tensor:
@@ -81,3 +87,40 @@ def _zigzag_basis() -> Tensor:
     pairs = [(down, across) for down in range(_BLOCK) for across in range(_BLOCK)]
     pairs.sort(key=lambda pair: (sum(pair), pair[0] if sum(pair) % 2 else pair[1]))
     return torch.stack([torch.outer(cosines[d], cosines[a]).flatten() for d, a in pairs[:_COEFFICIENTS]])
+
+
+def hog(images: Tensor) -> Tensor:
+    """uint8 [N, H, W, C] to float32 [N, 7 * 7 * 12]: signed directions, pooled softly, then rooted."""
+    grey = images.float().mean(-1)[:, None] / 255
+    padded = F.pad(grey, (1, 1, 1, 1), mode="replicate")
+    across = padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]
+    down = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
+    # Through float64: in float32 the last bit would show where each thread's share of the pixels ends.
+    strength, angle = (polar(down.double(), across.double()).float() for polar in (torch.hypot, torch.atan2))
+
+    # Each pixel votes for the two directions on either side of its own.
+    direction = angle * (_BINS / (2 * torch.pi))
+    lower = direction.floor()
+    upper_share = direction - lower
+    votes = grey.new_zeros(len(grey), _BINS, *grey.shape[2:])
+    # A remainder would do for turning the negative bins round, and takes several times as long.
+    for bins, share in (lower, 1 - upper_share), (lower + 1, upper_share):
+        votes.scatter_(1, bins.add(bins < 0, alpha=_BINS).long(), strength * share)
+
+    height, width = grey.shape[2:]
+    cells = (_pooling(height, grey).T @ (votes @ _pooling(width, grey))).flatten(1)
+    return F.normalize(cells, p=1).sqrt()
+
+
+def _pooling(pixels: int, like: Tensor) -> Tensor:
+    """[pixels, cells] triangular weights, so that a small shift changes the histograms little."""
+    position = (torch.arange(pixels) + 0.5) * _CELLS / pixels
+    return (1 - (position[:, None] - (torch.arange(_CELLS) + 0.5)).abs()).clamp(min=0).to(like)
+
+
+def load_hog(extractor: Extractor, device: torch.device) -> Callable[[Tensor], Tensor]:
+    return hog
+
+
+def load_handcrafted(extractor: Extractor, device: torch.device) -> Callable[[Tensor], Tensor]:
+    return handcrafted

@@ -9,10 +9,9 @@ import torch.nn.functional as F
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from core.data.inputs import Canvas
 from core.errors import Unavailable
 from core.precision import has_bfloat16
-from core.specs.dataset import ImageShape
+from core.specs.features import Extractor
 
 _WEIGHTS = "model.safetensors"
 _TIMEOUT_SECONDS = 15
@@ -22,19 +21,13 @@ _TIMEOUT_SECONDS = 15
 class Pretrained:
     name: str
     """The model's name in timm, with its weights' tag."""
-    side: int
-    batch: int
-    """Small enough for the activations to stay in a CPU's cache."""
     transformer: bool = False
 
-    def canvas(self, shape: ImageShape) -> Canvas:
-        return Canvas(height=self.side, width=self.side, channels=3)
-
-    def network(self) -> nn.Module:
+    def network(self, side: int | None) -> nn.Module:
         """timm's float32 model with no classifier, ready for inference."""
         import timm  # Slow to import, and most runs find their features cached.
 
-        size: dict[str, Any] = {"img_size": self.side} if self.transformer else {}
+        size: dict[str, Any] = {"img_size": side} if self.transformer else {}
         weights = {"file": self._weights()}
         try:
             return timm.create_model(
@@ -46,16 +39,16 @@ class Pretrained:
                 f"models--timm--{self.name} that holds them, so that they download again, or copy it in anew."
             ) from error
 
-    def load(self, device: torch.device) -> Callable[[Tensor], Tensor]:
+    def load(self, extractor: Extractor, device: torch.device) -> Callable[[Tensor], Tensor]:
         """The function from uint8 [at most `batch`, side, side, 3] on `device` to float32 [N, D]."""
-        network: Any = self.network()
+        network: Any = self.network(extractor.side)
         dtype = torch.bfloat16 if has_bfloat16(device) else torch.float32
         mean, std = (255 * torch.tensor(network.pretrained_cfg[key], device=device) for key in ("mean", "std"))
         network.to(device, dtype, memory_format=torch.channels_last)
 
         def embed(images: Tensor) -> Tensor:
             # Kernels are chosen by shape, so a short batch would round differently from a full one.
-            full = F.pad(images, (0, 0, 0, 0, 0, 0, 0, self.batch - len(images)))
+            full = F.pad(images, (0, 0, 0, 0, 0, 0, 0, extractor.batch - len(images)))
             normalised = ((full - mean) / std).to(dtype).permute(0, 3, 1, 2)
             return network(normalised)[: len(images)].float()
 
@@ -81,6 +74,6 @@ class Pretrained:
             ) from error
 
 
-DENSENET121 = Pretrained("densenet121.tv_in1k", side=128, batch=16)
-RESNET18 = Pretrained("resnet18.a1_in1k", side=224, batch=16)
-DINOV2 = Pretrained("vit_small_patch14_dinov2.lvd142m", side=224, batch=8, transformer=True)
+DENSENET121 = Pretrained("densenet121.tv_in1k")
+RESNET18 = Pretrained("resnet18.a1_in1k")
+DINOV2 = Pretrained("vit_small_patch14_dinov2.lvd142m", transformer=True)

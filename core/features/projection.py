@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from core.arrays import Array, Floats
+from core.arrays import Array, Floats, Weights, blocks
 from core.features.scaling import flat
 
 _BLOCK_VALUES = 2**20
@@ -38,10 +38,10 @@ class Projection:
         return cls(mean, np.ascontiguousarray(axes * signs, np.float32))
 
     @classmethod
-    def of(cls, weights: dict[str, Array]) -> Self:
+    def of(cls, weights: Weights) -> Self:
         return cls(weights["mean"], weights["components"])
 
-    def weights(self) -> dict[str, Array]:
+    def weights(self) -> Weights:
         return {"mean": self.mean, "components": self.components}
 
     def __call__(self, x: Array) -> Floats:
@@ -52,7 +52,7 @@ class Projection:
 
 def _blocks(x: Array) -> Iterator[Floats]:
     rows = max(256, _BLOCK_VALUES // int(np.prod(x.shape[1:])))
-    return (flat(x[start : start + rows]) for start in range(0, max(len(x), 1), rows))
+    return (flat(x[part]) for part in blocks(len(x), rows))
 
 
 def _exact(x: Array, mean: Floats) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from core.arrays import Array, Floats
+from core.arrays import Array, Floats, Weights, blocks
 
 _BLOCK = 4096
 
@@ -24,18 +24,18 @@ class Scaler:
     @classmethod
     def fit(cls, x: Array) -> Self:
         """Zero mean and unit variance per feature. A nearly constant one is not blown up into noise."""
-        blocks = [x[start : start + _BLOCK] for start in range(0, len(x), _BLOCK)]
-        mean = np.sum([flat(block).sum(0, dtype=np.float64) for block in blocks], axis=0) / len(x)
-        variance = np.sum([np.square(flat(block) - mean).sum(0) for block in blocks], axis=0) / len(x)
+        parts = [x[part] for part in blocks(len(x), _BLOCK)]
+        mean = np.sum([flat(block).sum(0, dtype=np.float64) for block in parts], axis=0) / len(x)
+        variance = np.sum([np.square(flat(block) - mean).sum(0) for block in parts], axis=0) / len(x)
         floor = 0.1 * np.sqrt(variance.mean()) if x.dtype == np.uint8 else 1e-6
         scale = np.where(variance > 1e-12, np.maximum(np.sqrt(variance), floor), 1)
         return cls(mean.astype(np.float32), scale.astype(np.float32))
 
     @classmethod
-    def of(cls, weights: dict[str, Array]) -> Self:
+    def of(cls, weights: Weights) -> Self:
         return cls(weights["mean"], weights["scale"])
 
-    def weights(self) -> dict[str, Array]:
+    def weights(self) -> Weights:
         return {"mean": self.mean, "scale": self.scale}
 
     def __call__(self, x: Array) -> Floats:

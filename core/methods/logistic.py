@@ -6,10 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Floats, Ints, Weights, in_blocks
 from core.features.scaling import Scaler
-from core.methods import Problem, Weights
-from core.methods.blocks import in_blocks
+from core.methods import TrainingSet
 
 # Past these, accuracy no longer moves.
 _PLAIN_ITERATIONS = 200
@@ -19,22 +18,22 @@ _WIDEST_WHITENED = 2048
 _CURVATURE = 0.02
 
 
-def fit_logistic(problem: Problem) -> Weights:
+def fit_logistic(train_set: TrainingSet) -> Weights:
     """The scaling comes from the whole pool, the fit from its labelled rows."""
-    return regress(problem, problem.labelled, Scaler.fit(problem.x))
+    return regress(train_set, train_set.labelled, Scaler.fit(train_set.x))
 
 
-def regress(problem: Problem, rows: Ints, scaler: Scaler) -> Weights:
+def regress(train_set: TrainingSet, rows: Ints, scaler: Scaler) -> Weights:
     """Minimise the objective of scikit-learn's LogisticRegression(C=1) on `rows`, which hold every class."""
-    x = in_blocks(lambda block: scaler(problem.x[block]), rows)
-    truth = problem.y[rows], np.arange(len(rows))
+    x = in_blocks(lambda block: scaler(train_set.x[block]), rows)
+    truth = train_set.y[rows], np.arange(len(rows))
     # Two classes are usually one weight vector. Here each holds half of it, which halves the penalty.
-    ridge = 2 if problem.classes == 2 else 1
+    ridge = 2 if train_set.classes == 2 else 1
     whiten, iterations = _whitening(x)
     bias_scale = (1 + _CURVATURE * len(x)) ** -0.5
 
     def unpacked(parameters: Floats) -> tuple[Floats, Floats]:
-        table = parameters.reshape(problem.classes, -1)
+        table = parameters.reshape(train_set.classes, -1)
         return whiten(table[:, :-1]), bias_scale * table[:, -1]
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
@@ -46,7 +45,7 @@ def regress(problem: Problem, rows: Ints, scaler: Scaler) -> Weights:
         gradient = np.column_stack([whiten(error @ x + ridge * weight), bias_scale * error.sum(1)])
         return ridge * np.vdot(weight, weight) / 2 - log_p[truth].sum(), gradient.ravel()
 
-    start = np.zeros(problem.classes * (x.shape[1] + 1))
+    start = np.zeros(train_set.classes * (x.shape[1] + 1))
     options = {"maxiter": iterations, "gtol": 1e-4 * len(x) * bias_scale, "ftol": 1e-7}
     fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
     weight, bias = unpacked(fitted.x)

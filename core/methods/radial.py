@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Floats, Ints, Weights, squared_distances
 from core.features.scaling import flat
-from core.methods import Weights
 
 _MAX_VALUES = 2**22
 _FEWEST_LANDMARKS = 200
@@ -40,9 +39,7 @@ class RadialBasis:
 
     def __call__(self, x: Array) -> Floats:
         """float64 [N, M]: exp(-gamma |x - landmark|^2)."""
-        rows, landmarks = flat(x).astype(float), self.landmarks.astype(float)
-        exponent = rows @ (2 * self.gamma * landmarks.T)
-        exponent -= self.gamma * np.square(rows).sum(1, keepdims=True)
-        exponent -= self.gamma * np.square(landmarks).sum(1)
+        exponent = squared_distances(flat(x).astype(float), self.landmarks.astype(float))
+        exponent *= -self.gamma
         # The floor keeps subnormal numbers, which are slow, out of later products.
         return np.exp(exponent.clip(-30, 0, out=exponent), out=exponent)

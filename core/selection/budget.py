@@ -2,36 +2,35 @@
 
 import numpy as np
 
-from core.arrays import Ints
+from core.arrays import Ints, digest
 from core.context import Context
-from core.data.labels import Labels
 from core.errors import BadData
-from core.features.encoder import Source, features_of
+from core.features.cache import CachedDataset
+from core.features.encoder import features_of
 from core.seeds import stream
 from core.selection.policies import Pool, choose
+from core.specs.features import versioned
 from core.specs.labels import LabelSpec
-from core.validation.split import digest
 
 
-def reveal(source: Source, labels: Labels, pool: Ints, spec: LabelSpec, context: Context) -> Ints:
+def reveal(data: CachedDataset, pool: Ints, spec: LabelSpec, context: Context) -> Ints:
     """The sorted, distinct rows of `pool` that keep their label."""
     rows = np.unique(pool)
-    candidates = np.flatnonzero(labels.labelled[rows])
+    candidates = np.flatnonzero(data.labels.labelled[rows])
     budget = spec.rows(len(candidates))
     if budget > len(candidates):
         raise BadData(f"labels.budget is {budget}, but this split trains on {len(candidates)} labelled rows.")
     if budget == len(candidates):
         return rows[candidates]
     if spec.policy == "stratified":
-        return np.sort(_stratified(rows[candidates], labels.y, budget, context.seed))
+        return np.sort(_stratified(rows[candidates], data.labels.y, budget, context.seed))
 
     def pick() -> Ints:
-        assert spec.policy
-        seen = Pool(lambda: features_of(spec.features, source, rows, context), candidates, np.zeros(0, int))
+        seen = Pool(lambda: features_of(spec.features, data, rows, context), candidates, np.zeros(0, int))
         return np.sort(rows[choose(spec.policy, seen, budget, spec.centres, context)])
 
-    settings = f"{spec.policy}-{budget}-{spec.centres}-{spec.features}-{context.seed}"
-    return np.asarray(source.cached(f"labels-{digest(rows, [-1], candidates)}-{settings}", pick))
+    settings = f"{spec.policy}-{budget}-{spec.centres}-{versioned(spec.features)}-{context.seed}"
+    return np.asarray(data.cached(f"labels-{digest(rows, [-1], candidates)}-{settings}", pick))
 
 
 def _stratified(rows: Ints, y: Ints, budget: int, seed: int) -> Ints:

@@ -7,8 +7,9 @@ import numpy as np
 from core.arrays import Floats, Ints
 from core.context import Context
 from core.data.labels import match_classes
-from core.errors import BadSpec, some
+from core.errors import BadSpec
 from core.selection.policies import Pool, choose
+from core.wording import format_list
 
 # The least sure items crowd at one boundary, so this many times the budget compete on diversity.
 _SHORTLIST = 5
@@ -32,7 +33,7 @@ class Beliefs:
         if index is None:
             raise BadSpec(
                 "rare_class",
-                f"the run's model has no class '{name}'; name one it has ({some(self.classes, 20)}), "
+                f"the run's model has no class '{name}'; name one it has ({format_list(self.classes, 20)}), "
                 "or label an item of that class and train again",
             )
         return self.scores[:, index]

@@ -1,4 +1,4 @@
-"""From centres to rows: how many each cluster gives, and which."""
+"""From centres to rows: how many each cluster gives, and which. Herding is the case of one cluster."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,13 +7,16 @@ import numpy as np
 
 from core.arrays import Floats, Ints
 from core.context import Context
-from core.selection.cover import cover
-from core.selection.space import Space, nearest
+from core.features.kmeans import fit_kmeans
+from core.seeds import stream
+from core.selection.space import Space, cover, nearest
 
 MAX_CENTRES = 256
 
 Clustering = Callable[[Floats, int, Context], Floats]
 """Fits at most that many centres, [K, d], to points [N, d]."""
+# The sample that one kernel matrix holds has too few rows per pick for more.
+_LARGEST_BUDGET = 1000
 
 
 def representatives(clustering: Clustering, space: Space, budget: int, centres: int | None, context: Context) -> Ints:
@@ -51,3 +54,15 @@ def _seats(space: Space, owners: Ints, budget: int) -> Ints:
     cluster = np.repeat(np.arange(len(sizes)), candidates)
     labels = known[cluster] + np.arange(len(cluster)) - (candidates.cumsum() - candidates)[cluster]
     return cluster[np.lexsort((-sizes[cluster], labels / sizes[cluster]))[: max(budget, np.sum(labels == 0))]]
+
+
+def kmeans_centres(points: Floats, count: int, context: Context) -> Floats:
+    seed = int(stream(context.seed, "k-means labels").integers(2**31))
+    return fit_kmeans(points, count, 1, seed).cluster_centers_
+
+
+def herd(space: Space, budget: int, centres: int | None, context: Context) -> Ints:
+    """A large budget is herded within k-means clusters."""
+    if budget > _LARGEST_BUDGET:
+        return representatives(kmeans_centres, space, budget, None, context)
+    return cover(space, budget)

@@ -13,12 +13,14 @@ Placement = Callable[[Floats, Floats], Floats]
 """A new centre's offset from the one it splits, given how far that one has moved and a tiny random step."""
 
 _EPSILON = 1e-3
+# The share of the distance moved. The paper gives no value.
+_AHEAD = 0.1
 # A row changes owner only for a gain above this share of the rows' variance, so rounding cannot cycle.
 _TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True)
-class Network:
+class CentroidNetwork:
     centres: Floats
     """[K, d]"""
     owners: Ints
@@ -28,7 +30,7 @@ class Network:
     """Mean squared distance from a row to its centre."""
 
 
-def grow(points: Floats, count: int, place: Placement, context: Context) -> Network:
+def grow(points: Floats, count: int, place: Placement, context: Context) -> CentroidNetwork:
     """Fit `count` centres to [N, d], or fewer if the distinct rows run out. Rows are presented in order."""
     random = stream(context.seed, "centroid network")
     neurons = _Neurons(points, count)
@@ -42,7 +44,7 @@ def grow(points: Floats, count: int, place: Placement, context: Context) -> Netw
             break
         while neurons.present():
             context.monitor.progress(neurons.size / count)
-    return Network(
+    return CentroidNetwork(
         neurons.centres[: neurons.size] + neurons.origin,
         neurons.owners,
         neurons.loser_updates,
@@ -115,3 +117,13 @@ class _Neurons:
 
     def _own_scores(self) -> Floats:
         return self.scores[self.owners, np.arange(len(self.owners))]
+
+
+def centroid(points: Floats, count: int, context: Context) -> CentroidNetwork:
+    """The plain network: a new centre starts a tiny random step from the one it splits."""
+    return grow(points, count, lambda moved, epsilon: epsilon, context)
+
+
+def vcnn(points: Floats, count: int, context: Context) -> CentroidNetwork:
+    """VCNN (Han et al., 2013): a new centre starts ahead of the one it splits, on the line that one took."""
+    return grow(points, count, lambda moved, epsilon: _AHEAD * moved, context)

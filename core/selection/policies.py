@@ -10,8 +10,8 @@ from core.arrays import Array, Ints
 from core.context import Context
 from core.data.copies import novel, originals
 from core.seeds import stream
-from core.selection import centroid, herding, kmeans, vcnn
-from core.selection.members import representatives
+from core.selection.members import herd, kmeans_centres, representatives
+from core.selection.network import centroid, vcnn
 from core.selection.space import Space, embed
 
 
@@ -52,10 +52,10 @@ def _by_features(pick: Callable[[Space, int, int | None, Context], Ints]) -> Pol
 
 POLICIES: dict[str, Policy] = {
     "random": _random,
-    "vcnn": _by_features(partial(representatives, vcnn.centres)),
-    "centroid": _by_features(partial(representatives, centroid.centres)),
-    "kmeans": _by_features(partial(representatives, kmeans.centres)),
-    "herding": _by_features(herding.herd),
+    "vcnn": _by_features(partial(representatives, lambda *given: vcnn(*given).centres)),
+    "centroid": _by_features(partial(representatives, lambda *given: centroid(*given).centres)),
+    "kmeans": _by_features(partial(representatives, kmeans_centres)),
+    "herding": _by_features(herd),
 }
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from core.arrays import Ints, Mask
 from core.context import Context
 from core.data.copies import novel, original_items
-from core.data.dataset import Dataset
-from core.features.encoder import Source, features_of
+from core.features.cache import CachedDataset
+from core.features.encoder import features_of
 from core.seeds import stream
 from core.selection.guided import Beliefs, least_sure, lowest
 from core.selection.policies import Pool, choose
@@ -25,9 +25,7 @@ class Selection:
     """[budget] whether the row was drawn at random, and so may be tested on."""
 
 
-def select(
-    dataset: Dataset, source: Source, spec: SelectionSpec, context: Context, beliefs: Beliefs | None = None
-) -> Selection:
+def select(dataset: CachedDataset, spec: SelectionSpec, context: Context, beliefs: Beliefs | None = None) -> Selection:
     """Carry out a resolved spec. `beliefs` come from its `run`, all randomness from its `seed`."""
     context = Context(spec.seed, context.device, context.monitor)
     labelled = np.flatnonzero(dataset.labels.labelled)
@@ -43,7 +41,7 @@ def select(
     rows = np.empty(spec.budget, np.int64)
     rows[audit] = drawn
     if budget := spec.budget - len(drawn):
-        rows[~audit] = _by_policy(dataset, source, spec, context, beliefs, candidates, budget)
+        rows[~audit] = _by_policy(dataset, spec, context, beliefs, candidates, budget)
     return Selection(rows, audit)
 
 
@@ -53,8 +51,7 @@ def _evenly(count: int, length: int) -> Mask:
 
 
 def _by_policy(
-    dataset: Dataset,
-    source: Source,
+    dataset: CachedDataset,
     spec: SelectionSpec,
     context: Context,
     beliefs: Beliefs | None,
@@ -68,11 +65,10 @@ def _by_policy(
     rows = np.flatnonzero(~(labelled & dataset.in_test))
     # The new audit rows do not count as known: picks that shunned them would make them a hard test set.
     pool = Pool(
-        lambda: features_of(spec.features, source, rows, context),
+        lambda: features_of(spec.features, dataset, rows, context),
         np.searchsorted(rows, candidates),
         np.flatnonzero(labelled[rows]),
     )
     if beliefs:
         return rows[least_sure(pool, beliefs.margins()[rows], budget, context)]
-    assert spec.policy
     return rows[choose(spec.policy, pool, budget, spec.centres, context)]

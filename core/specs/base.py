@@ -1,6 +1,7 @@
 """What all specs and results have in common."""
 
-from typing import Annotated, Any, Self
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
@@ -17,6 +18,14 @@ Text = Annotated[str, Field(max_length=1000), AfterValidator(_storable)]
 ID_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+_Value = TypeVar("_Value")
+# Users may leave such a field null, and resolving a spec fills it in. Code that runs a spec sees it resolved.
+if TYPE_CHECKING:
+    Auto = Annotated[_Value, "resolved"]
+else:
+    Auto = _Value | None
+UNSET: Any = None
 
 
 class Spec(BaseModel):
@@ -53,3 +62,15 @@ class Record(BaseModel):
         use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
     )
+
+
+def plugins(group: str) -> list[Any]:
+    """What installed packages offer under this group of entry points."""
+    return [point.load() for point in sorted(entry_points(group=group), key=lambda point: point.name)]
+
+
+def by_name(records: list[Any]) -> dict[str, Any]:
+    found = {record.name: record for record in records}
+    if clash := next((record.name for record in records if found[record.name] is not record), None):
+        raise ImportError(f"Two installed packages define '{clash}'. Uninstall one, or rename it there.")
+    return found

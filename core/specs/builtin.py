@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from core.specs.base import Record
-from core.specs.dataset import Census, ImageShape, Layout, Summary
+from core.specs.dataset import ImageShape, LabelCounts, Schema, Summary
 
 
 class Builtin(Record):
@@ -14,13 +14,13 @@ class Builtin(Record):
 
 def _images(side: int, channels: int, classes: dict[str, int], test_rows: int) -> Summary:
     shape = ImageShape(height=side, width=side, channels=channels)
-    layout = Layout(kind="images", rows=sum(classes.values()), image=shape)
-    return Summary(layout=layout, census=Census(classes=classes, test_rows=test_rows))
+    layout = Schema(kind="images", rows=sum(classes.values()), image=shape)
+    return Summary(layout=layout, label_counts=LabelCounts(classes=classes, test_rows=test_rows))
 
 
 def _table(columns: Iterable[str], classes: dict[str, int]) -> Summary:
-    layout = Layout(kind="table", rows=sum(classes.values()), columns=dict.fromkeys(columns, "number"))
-    return Summary(layout=layout, census=Census(classes=classes))
+    layout = Schema(kind="table", rows=sum(classes.values()), columns=dict.fromkeys(columns, "number"))
+    return Summary(layout=layout, label_counts=LabelCounts(classes=classes))
 
 
 def _digits(*counts: int) -> dict[str, int]:

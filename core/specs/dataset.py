@@ -53,7 +53,7 @@ class ImageShape(Record):
     channels: int
 
 
-class Layout(Record):
+class Schema(Record):
     """The form of the inputs. It never changes."""
 
     kind: DatasetKind
@@ -71,7 +71,7 @@ class Layout(Record):
     def colour(self) -> bool:
         return bool(self.image and self.image.channels > 1)
 
-    def joined(self, other: "Layout") -> Self:
+    def joined(self, other: "Schema") -> Self:
         """This layout, with images that are large and colourful enough to stand for those of `other` too."""
         if not (self.image and other.image):
             return self
@@ -79,7 +79,7 @@ class Layout(Record):
         return self.model_copy(update={"image": ImageShape(**shape)})
 
 
-class Census(Record):
+class LabelCounts(Record):
     """Counts of one version of the labels."""
 
     classes: dict[str, int]
@@ -102,6 +102,6 @@ class Census(Record):
 
 
 class Summary(Record):
-    layout: Layout
-    census: Census
+    layout: Schema
+    label_counts: LabelCounts
     label_version: int = 1

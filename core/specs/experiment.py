@@ -57,6 +57,21 @@ class ExperimentSpec(Spec):
         """Whether the learner takes the pixels of small images by default."""
         return False
 
+    @property
+    def free_in_pack(self) -> set[str]:
+        """The fields in which runs that train as one batched model may differ. Empty if the method has no packs."""
+        return set()
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether the model is the very one that others are compared with."""
+        return False
+
+    @property
+    def target_pin(self) -> tuple[str | None, int | None]:
+        """The dataset that the method adapts to, if any, and the version of its labels."""
+        return None, None
+
     def method_defaults(self, data: Summary, pool_rows: int) -> Self:
         """Resolve the method's own fields. The shared ones are resolved; `pool_rows` rows will train."""
         return self
@@ -67,14 +82,14 @@ class ExperimentSpec(Spec):
 
     def resolved(self, data: Summary) -> Self:
         """This spec with every default filled in. Raises BadSpec where it cannot work on this dataset."""
-        layout, census = data.layout, data.census
-        if len(census.classes) < 2:
-            has = f"only the class '{next(iter(census.classes))}'" if census.classes else "no labels"
+        layout, label_counts = data.layout, data.label_counts
+        if len(label_counts.classes) < 2:
+            has = f"only the class '{next(iter(label_counts.classes))}'" if label_counts.classes else "no labels"
             raise BadSpec("dataset", f"it has {has}; post labels for at least two classes, then train")
         labels = self.labels.resolved(layout)
-        split = self.split.resolved(census, all_labels=labels.policy == "all")
-        split.check_exclusions(sum(map(self.clusters.count, census.classes.values())))
-        available = split.training_labels(census)
+        split = self.split.resolved(label_counts, all_labels=labels.policy == "all")
+        split.check_exclusions(sum(map(self.clusters.count, label_counts.classes.values())))
+        available = split.training_labels(label_counts)
         if available < 2:
             cure = "post labels for training rows, or pick a split that pools both parts, such as 'coverage'"
             raise BadSpec(
@@ -86,11 +101,11 @@ class ExperimentSpec(Spec):
                     else "label more rows of each class (or, to train untested, set split.policy to 'none')"
                 ),
             )
-        labels.check_budget(available, len(census.classes))
+        labels.check_budget(available, len(label_counts.classes))
         return self.replace(
             label_version=data.label_version,
             features=resolve_features(self.features, layout, "features", neural=self.neural),
             clusters=self.clusters.resolved(layout),
             split=split,
             labels=labels,
-        ).method_defaults(data, layout.rows - census.labelled + available)
+        ).method_defaults(data, layout.rows - label_counts.labelled + available)

@@ -5,8 +5,8 @@ from typing import Literal, Self
 from pydantic import Field
 
 from core.errors import BadSpec
-from core.specs.base import Spec
-from core.specs.dataset import Layout
+from core.specs.base import UNSET, Auto, Spec
+from core.specs.dataset import Schema
 from core.specs.features import FeatureName, resolve_features
 
 # Policies that look at features alone. They also serve real selections.
@@ -21,7 +21,7 @@ MAX_ROWS = 100_000_000
 class LabelSpec(Spec):
     """Simulates a labelling budget by hiding the other labels."""
 
-    policy: LabelPolicy | None = None
+    policy: Auto[LabelPolicy] = UNSET
     """`all` by default; with a `budget` or `fraction`, the default selection policy."""
     budget: int | None = Field(None, ge=2, le=MAX_ROWS)
     """Number of rows that keep their label."""
@@ -35,7 +35,7 @@ class LabelSpec(Spec):
         """The budget in rows, out of `available` labelled training rows."""
         return self.budget or round(available * (self.fraction or 1))
 
-    def resolved(self, layout: Layout) -> Self:
+    def resolved(self, layout: Schema) -> Self:
         given = [name for name in ("budget", "fraction") if getattr(self, name) is not None]
         policy = self.policy or (DEFAULT_POLICY if given else "all")
         if policy == "all" and given:

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from core.errors import BadSpec
-from core.specs.base import Id, Seed, Spec, Text
+from core.specs.base import UNSET, Auto, Id, Seed, Spec, Text
 from core.specs.dataset import Summary
 from core.specs.features import FeatureName, resolve_features
 from core.specs.labels import CENTROID_POLICIES, DEFAULT_POLICY, MAX_ROWS, SelectionPolicy
@@ -18,7 +18,7 @@ class SelectionSpec(Spec):
     dataset: Id
     budget: int = Field(ge=1, le=MAX_ROWS)
     """Number of items to ask for."""
-    policy: Literal[SelectionPolicy, "uncertain", "rare"] | None = None
+    policy: Auto[Literal[SelectionPolicy, "uncertain", "rare"]] = UNSET
     """By default `rare` with a `rare_class`, `uncertain` with a `run`, else the default label policy."""
     features: FeatureName = "auto"
     centres: int | None = Field(None, ge=1, le=MAX_ROWS)
@@ -37,7 +37,7 @@ class SelectionSpec(Spec):
         """This spec with every default filled in. Raises BadSpec where it cannot work on this dataset."""
         policy = self.policy or ("rare" if self.rare_class is not None else "uncertain" if self.run else DEFAULT_POLICY)
         self._check_options(policy)
-        unlabelled = data.layout.rows - data.census.labelled
+        unlabelled = data.layout.rows - data.label_counts.labelled
         if not unlabelled:
             raise BadSpec("dataset", "every row has a label already; to simulate a budget, set labels.budget in a job")
         if self.budget > unlabelled:

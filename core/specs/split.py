@@ -7,7 +7,7 @@ from pydantic import Field
 
 from core.errors import BadSpec
 from core.specs.base import Spec
-from core.specs.dataset import Census, Layout
+from core.specs.dataset import LabelCounts, Schema
 from core.specs.features import FeatureName, resolve_features
 
 SplitPolicy = Literal["auto", "given", "holdout", "kfold", "bootstrap", "coverage", "coverage_kfold", "none"]
@@ -40,7 +40,7 @@ class ClusterSpec(Spec):
         """The most clusters that a class of this size gets."""
         return max(1, min(AUTO_PER_CLASS if self.per_class == "auto" else self.per_class, rows // _ROWS_PER_CLUSTER))
 
-    def resolved(self, layout: Layout) -> Self:
+    def resolved(self, layout: Schema) -> Self:
         return self.replace(features=resolve_features(self.features, layout, "clusters.features"))
 
 
@@ -57,20 +57,20 @@ class SplitSpec(Spec):
     refit: bool | None = None
     """Add a run that trains on every label. On by default when `auto` picks folds and all labels are used."""
 
-    def resolved(self, census: Census, *, all_labels: bool) -> Self:
-        units = census.testable if census.groups is None else census.groups
-        policy = self._automatic(census) if self.policy == "auto" else self.policy
+    def resolved(self, label_counts: LabelCounts, *, all_labels: bool) -> Self:
+        units = label_counts.testable if label_counts.groups is None else label_counts.groups
+        policy = self._automatic(label_counts) if self.policy == "auto" else self.policy
         for option, policies in _OPTIONS.items():
             if getattr(self, option) is not None and policy not in policies:
                 raise BadSpec(f"split.{option}", f"applies to {' and '.join(map(repr, policies))}, not to '{policy}'")
-        if policy == "given" and not census.test_rows:
+        if policy == "given" and not label_counts.test_rows:
             raise BadSpec("split.policy", "'given' needs labelled rows in the dataset's own test part; use 'auto'")
         if self.refit and not all_labels:
             raise BadSpec("split.refit", "a refit trains on every label, so it needs labels.policy 'all'")
-        if self.folds and self.folds > (most := max(2, units + census.chosen)):
+        if self.folds and self.folds > (most := max(2, units + label_counts.chosen)):
             raise BadSpec("split.folds", f"must be from 2 to {most}, the number of labelled rows or groups")
-        if self.test_size and census.testable * self.test_size < min(census.testable, 1):
-            raise BadSpec("split.test_size", f"must be at least 1/{census.testable}, or no row would be tested")
+        if self.test_size and label_counts.testable * self.test_size < min(label_counts.testable, 1):
+            raise BadSpec("split.test_size", f"must be at least 1/{label_counts.testable}, or no row would be tested")
 
         split = self.replace(policy=policy).with_defaults(
             refit=self.policy == "auto" and policy == "coverage_kfold" and all_labels
@@ -81,16 +81,16 @@ class SplitSpec(Spec):
             split = split.with_defaults(exclude_train=0, exclude_test=0)
         return split.with_defaults(test_size=0.25) if policy in _OPTIONS["test_size"] else split
 
-    def _automatic(self, census: Census) -> SplitPolicy:
+    def _automatic(self, label_counts: LabelCounts) -> SplitPolicy:
         if self.folds is not None:
             return "coverage_kfold"
         if any(getattr(self, option) is not None for option in _OPTIONS):
             return "coverage"
-        if census.test_rows:
+        if label_counts.test_rows:
             return "given"
-        if not census.testable:
+        if not label_counts.testable:
             return "none"
-        return "coverage" if census.labelled >= _ENOUGH_FOR_ONE_SPLIT else "coverage_kfold"
+        return "coverage" if label_counts.labelled >= _ENOUGH_FOR_ONE_SPLIT else "coverage_kfold"
 
     def check_exclusions(self, clusters: int) -> None:
         """Against the most clusters that the dataset can have."""
@@ -107,12 +107,14 @@ class SplitSpec(Spec):
             if counted + len(named) >= clusters:
                 raise BadSpec(f"split.{field}", f"must leave some clusters, and there are at most {clusters}")
 
-    def training_labels(self, census: Census) -> int:
+    def training_labels(self, label_counts: LabelCounts) -> int:
         """How many labelled rows every fold trains on, unless groups force another cut."""
-        rows = census.testable
+        rows = label_counts.testable
         if self.policy == "given":
-            return census.labelled - census.test_rows
+            return label_counts.labelled - label_counts.test_rows
         if self.policy == "bootstrap":
             # The distinct rows of a draw number 0.632 n, give or take 0.31 sqrt(n).
-            return census.chosen + round(max(0, 0.632 * rows - math.sqrt(rows)))
-        return census.labelled - (math.ceil(rows / self.folds) if self.folds else round(rows * (self.test_size or 0)))
+            return label_counts.chosen + round(max(0, 0.632 * rows - math.sqrt(rows)))
+        return label_counts.labelled - (
+            math.ceil(rows / self.folds) if self.folds else round(rows * (self.test_size or 0))
+        )

@@ -22,7 +22,7 @@ from core.training.history import History
 _PROGRESS = "loop/progress"
 
 
-class _Progress(BaseModel):
+class _Position(BaseModel):
     # Raise it when a change to the networks or to their draws means that older training cannot be continued.
     format: Literal[2] = 2
     step: int
@@ -31,7 +31,7 @@ class _Progress(BaseModel):
 
 @dataclass(frozen=True)
 class Checkpoint:
-    progress: _Progress
+    progress: _Position
     tensors: dict[str, Tensor]
 
     @classmethod
@@ -41,7 +41,7 @@ class Checkpoint:
             return None
         try:
             tensors = safetensors.torch.load(saved)
-            return cls(_Progress.model_validate_json(tensors.pop(_PROGRESS).numpy().tobytes()), tensors)
+            return cls(_Position.model_validate_json(tensors.pop(_PROGRESS).numpy().tobytes()), tensors)
         except (SafetensorError, ValidationError):
             monitor.note("An earlier attempt left an outdated or damaged checkpoint, so training started again.")
             return None
@@ -74,7 +74,7 @@ class TrainingState:
             for group, named in groups.items()
             for name, tensor in named.items()
         }
-        progress = bytearray(_Progress(step=step, points=self.history.points[run]).model_dump_json().encode())
+        progress = bytearray(_Position(step=step, points=self.history.points[run]).model_dump_json().encode())
         return safetensors.torch.save(tensors | {_PROGRESS: torch.frombuffer(progress, dtype=torch.uint8)})
 
     def restore(self, monitors: Sequence[Monitor], device: torch.device) -> int:

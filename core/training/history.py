@@ -11,18 +11,18 @@ from core.specs.results import HistoryPoint
 
 
 class History:
-    """Sums each step's figures on the device, and now and then hands their means to each run's monitor."""
+    """Sums each step's losses on the device, and now and then hands their means to each run's monitor."""
 
     def __init__(self, monitors: Sequence[Monitor], steps_per_epoch: float) -> None:
         self._monitors, self._steps_per_epoch = monitors, steps_per_epoch
         self.points: list[list[HistoryPoint]] = [[] for _ in monitors]
         self.sums: dict[str, Tensor] = {}
-        """[P] for each figure, since the last point."""
+        """[P] for each loss, since the last point."""
 
-    def add(self, figures: dict[str, Tensor]) -> None:
+    def add(self, losses: dict[str, Tensor]) -> None:
         if not self.sums:
-            self.sums = {name: torch.zeros_like(figure) for name, figure in figures.items()}
-        torch._foreach_add_([self.sums[name] for name in figures], [figure.detach() for figure in figures.values()])
+            self.sums = {name: torch.zeros_like(loss) for name, loss in losses.items()}
+        torch._foreach_add_([self.sums[name] for name in losses], [loss.detach() for loss in losses.values()])
 
     def close_point(self, step: int, runs: Sequence[int]) -> list[int]:
         """Record the means of `runs` up to `step`. Returns those that get no point, as a mean is not finite."""

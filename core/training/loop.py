@@ -13,7 +13,7 @@ from core.context import Context
 from core.errors import Diverged
 from core.monitor import Stopped
 from core.precision import autocast
-from core.specs.methods.neural import NeuralSpec
+from core.specs.neural import NeuralSpec
 from core.training.checkpoint import TrainingState
 from core.training.graph import Captured
 from core.training.history import History
@@ -44,7 +44,7 @@ class Objective(Protocol):
     def batches(self) -> Sequence[Batches]:
         """The streams of rows. An epoch is one pass over the first."""
 
-    def figures(self, rows: Sequence[Tensor], noise: Noise, done: Tensor) -> dict[str, Tensor]:
+    def losses(self, rows: Sequence[Tensor], noise: Noise, done: Tensor) -> dict[str, Tensor]:
         """float32 [P] each: `loss`, which is minimised, and others for the history.
 
         `rows` has a batch from each stream, and `done` is the share of training that has passed. It draws
@@ -77,7 +77,6 @@ class Training:
         sgd: bool = False,
         clip: float | None = None,
     ) -> None:
-        assert spec.epochs and spec.learning_rate and spec.schedule and spec.precision, "the spec is resolved"
         assert not clip or len(contexts) == 1, "clipping would tie a pack's runs together"
         self._objective, self._precision, self._clip = objective, spec.precision, clip
         self._packable = bool(spec.free_in_pack)
@@ -124,14 +123,14 @@ class Training:
     def _update(self, keys: Tensor, done: Tensor, learning_rate: Tensor, *rows: Tensor) -> None:
         optimiser = self.state.optimiser
         with autocast(self._precision, self._device):
-            figures = self._objective.figures(rows, Noise(keys), done)
+            losses = self._objective.losses(rows, Noise(keys), done)
         optimiser.zero_grad()
-        figures["loss"].sum().backward()
+        losses["loss"].sum().backward()
         if self._clip:
             nn.utils.clip_grad_norm_(self.state.model.parameters(), self._clip)
         optimiser.param_groups[0]["lr"] = learning_rate
         optimiser.step()
-        self.state.history.add(figures)
+        self.state.history.add(losses)
 
     def _report(self, taken: int, live: list[int]) -> Iterator[tuple[int, Stopped | Diverged]]:
         """Tell the monitors of `live` runs that `taken` steps are done. Those that end are removed and yielded."""

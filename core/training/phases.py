@@ -15,7 +15,7 @@ from core.training.checkpoint import TrainingState
 
 
 class Phases:
-    """`costs` names the trainings, with their relative lengths. A name prefixes its figures in the history.
+    """`costs` names the trainings, with their relative lengths. A name prefixes its losses in the history.
 
     The checkpoint holds the last state of each, so a later attempt passes through finished ones without a step.
     """

@@ -14,7 +14,7 @@ from core.seeds import stream
 _STEPS_AHEAD = 256
 
 
-class Pool:
+class DeviceRows:
     """Inputs as a network takes them: pixels in [0, 1], kept as uint8, or standardised features."""
 
     def __init__(self, x: Array, device: torch.device) -> None:

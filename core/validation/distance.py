@@ -5,7 +5,7 @@ from statistics import fmean
 import numpy as np
 
 from core.arrays import Array, Ints
-from core.methods import Problem
+from core.methods import TrainingSet
 from core.methods.logistic import fit_logistic, predict_logistic
 from core.seeds import stream
 
@@ -30,6 +30,6 @@ def proxy_a_distance(first: Array, second: Array) -> float | None:
     domain, train = np.repeat([0, 1], size), np.tile(np.arange(size) % 5 > 0, 2)
     for _ in range(min(_ENOUGH_ROWS // size, _MOST_DRAWS)):
         x = np.concatenate([rows[random.choice(len(rows), size, replace=False)] for rows in (first, second)])
-        weights = fit_logistic(Problem(x[train], domain[train], train[train], "columns"))
+        weights = fit_logistic(TrainingSet(x[train], domain[train], train[train], "columns"))
         errors.append(np.mean(predict_logistic(weights, x[~train]).argmax(1) != domain[~train]))
     return max(0.0, 2 * (1 - 2 * fmean(errors)))

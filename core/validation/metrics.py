@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 
-from core.errors import some
 from core.specs.results import (
     ClassTally,
     ClusterMetrics,
@@ -17,6 +16,7 @@ from core.specs.results import (
     Spread,
     Tally,
 )
+from core.wording import format_list
 
 MOST_EXAMPLES = 8
 _Z = 1.959964
@@ -157,9 +157,10 @@ def remarks(figures: Scores, classes: Sequence[ClassTally], *, adapted: bool = F
             notes.append(f"{rival} does better: {accuracy:.1%} against {figures.accuracy:.1%}.")
     if untested := [each.label for each in classes if not each.test_size]:
         notes.append(
-            f"No test row is of {some(untested)}, so accuracy says nothing about that, and balanced accuracy and the "
+            f"No test row is of {format_list(untested)}, so accuracy says nothing about "
+            "that, and balanced accuracy and the "
             f"macro figures are unknown. {_MORE_TEST_ROWS}"
         )
     if few := [each.label for each in classes if 0 < each.test_size < _ENOUGH_TO_JUDGE]:
-        notes.append(f"Too few test rows (under {_ENOUGH_TO_JUDGE}) to judge {some(few)}. {_MORE_TEST_ROWS}")
+        notes.append(f"Too few test rows (under {_ENOUGH_TO_JUDGE}) to judge {format_list(few)}. {_MORE_TEST_ROWS}")
     return notes

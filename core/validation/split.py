@@ -1,13 +1,11 @@
 """Dividing a dataset into a training pool and a test side."""
 
-import hashlib
 import heapq
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from core.arrays import Ints, Mask
+from core.arrays import Ints, Mask, digest
 from core.data.dataset import Dataset
 from core.errors import BadData
 from core.seeds import stream
@@ -26,10 +24,6 @@ class Split:
 
     def digest(self) -> str:
         return digest(self.pool, [-1], self.test)
-
-
-def digest(*arrays: Ints | Sequence[int]) -> str:
-    return hashlib.sha256(np.concatenate(arrays).astype("<i8").tobytes()).hexdigest()[:16]
 
 
 def whole(dataset: Dataset) -> Split:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from core.arrays import Ints
+from core.arrays import Ints, squared_distances
 from core.data.dataset import Dataset
 from core.specs.results import ClassTally, ClusterTally
 from core.validation.clusters import Clusters
@@ -72,8 +72,7 @@ def _charge(clusters: Clusters, rows: Ints, predicted: Ints) -> Ints:
     charged = np.zeros(len(clusters.sizes), int)
     for label in np.intersect1d(predicted, clusters.class_of):  # A target may lack some of the source's classes.
         ids = np.flatnonzero(clusters.class_of == label)
-        centres = clusters.centres[ids]
-        distance = np.square(centres).sum(1) - 2 * clusters.points[rows[predicted == label]] @ centres.T
+        distance = squared_distances(clusters.points[rows[predicted == label]], clusters.centres[ids])
         charged[ids] = np.bincount(distance.argmin(1), minlength=len(ids))
     return charged
 

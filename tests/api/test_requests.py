@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from api.examples import JOBS
-from core.specs.methods import METHODS
+from core.methods.registry import METHODS
 
 JSON = {"Content-Type": "application/json"}
 
@@ -65,7 +65,7 @@ def test_a_wrong_spec_names_the_field_and_queues_nothing(client):
 
 _FIELDS = st.sampled_from(
     [
-        *sorted({name for spec in METHODS.values() for name in spec.model_fields}),
+        *sorted({name for each in METHODS.values() for name in each.spec.model_fields}),
         "policy",
         "budget",
         "fraction",

@@ -10,11 +10,10 @@ from core.context import Context
 from core.data.dataset import Dataset
 from core.data.inputs import Pixels
 from core.data.predictions import ROLES
-from core.features.encoder import Source
 from core.model import Model
 from core.monitor import Monitor
 from core.specs.labels import LabelPolicy, SelectionPolicy
-from tests.samples import LEARNERS, accuracy, blobs, digits, relabelled, run
+from tests.samples import LEARNERS, accuracy, blobs, digits, relabelled, run, unlabelled
 
 POLICIES = [policy for policy in get_args(LabelPolicy) if policy != "all"]
 HOLDOUT = {"policy": "holdout"}
@@ -106,7 +105,7 @@ def test_the_same_seed_gives_the_same_model_and_the_file_gives_the_same_predicti
     first, again = run(dataset, seed=3, **fields), run(dataset, seed=3, **fields)
     assert first.model_file == again.model_file
     # A row's scores do not depend on its company either.
-    alone = Model.from_bytes(first.model_file).predict(Source(Pixels(dataset.inputs.array[5:8])), Context(seed=9))
+    alone = Model.from_bytes(first.model_file).predict(unlabelled(Pixels(dataset.inputs.array[5:8])), Context(seed=9))
     assert alone == pytest.approx(first.predictions.scores[5:8], abs=1e-4)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+from core import fold
 from core.data.builtin import load_builtin
 from core.data.dataset import Dataset
 from core.data.folder import Folder
@@ -16,7 +17,7 @@ from core.features import encoder
 from core.model import Model
 from core.monitor import Monitor
 from core.specs.builtin import BUILTINS
-from core.validation import clusters, trial
+from core.validation import clusters
 from tests.samples import blobs, digits, run
 
 
@@ -29,7 +30,7 @@ def test_a_second_run_computes_no_features_and_no_clusters(tmp_path, monkeypatch
     fields = {"method": "supervised", "split": {"policy": "coverage"}}
     fresh = run(digits(), seed=1, **fields)
     run(digits(), seed=0, cache=Folder(tmp_path), **fields)
-    monkeypatch.delattr(encoder, "extract")
+    monkeypatch.delattr(encoder, "resolve_name")
     monkeypatch.delattr(clusters, "fit_kmeans")
     assert run(digits(), seed=1, cache=Folder(tmp_path), **fields).report.evaluation == fresh.report.evaluation
 
@@ -81,7 +82,7 @@ def test_a_model_is_json_and_safetensors_and_a_damaged_one_is_refused():
 
 
 def test_logistic_regression_is_its_own_baseline_and_is_fitted_once(monkeypatch):
-    monkeypatch.delattr(trial, "fit_logistic")
+    monkeypatch.delattr(fold, "fit_logistic")
     classes = run(digits(), method="supervised", split={"policy": "holdout"}).report.evaluation.classes
     assert [each.baseline_correct for each in classes] == [each.correct for each in classes]
 

@@ -9,21 +9,23 @@ import torch
 from sklearn.datasets import load_digits
 
 from core.context import Context
-from core.domain import Domain
 from core.errors import Diverged
 from core.experiment import Outcome
-from core.features.encoder import Source
-from core.methods import Problem, Run, dann, m2, method_named
+from core.features.cache import CachedDataset
+from core.methods import PackedRun, TrainingSet
+from core.methods.dann import DannSpec
+from core.methods.dann import model as dann
+from core.methods.fixmatch import FixMatchSpec
+from core.methods.m2 import M2Spec
+from core.methods.m2 import model as m2
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.priors import PRIORS
+from core.methods.registry import METHODS
+from core.methods.supervised import SupervisedSpec
 from core.monitor import Monitor, Stopped
-from core.packing import Member, run_pack
-from core.specs.dataset import Census, Layout, Summary
-from core.specs.methods.dann import DannSpec
-from core.specs.methods.fixmatch import FixMatchSpec
-from core.specs.methods.m2 import M2Spec
-from core.specs.methods.supervised import SupervisedSpec
-from core.specs.plan import Slot
+from core.packing import RunRequest, run_pack
+from core.plan import RunKey
+from core.specs.dataset import LabelCounts, Schema, Summary
 from core.training.noise import Noise, step_keys
 from tests.samples import Attempt, digits
 
@@ -35,13 +37,13 @@ LABELLED = np.arange(len(DIGITS.target)) < 100
 INPUTS = {"pixels": (DIGITS.images[..., None] * 15).astype(np.uint8), "columns": DIGITS.data.astype(np.float32)}
 
 
-def problem(features="pixels"):
-    return Problem(INPUTS[features], np.where(LABELLED, DIGITS.target, -1), LABELLED, features)
+def train_set(features="pixels"):
+    return TrainingSet(INPUTS[features], np.where(LABELLED, DIGITS.target, -1), LABELLED, features)
 
 
 def resolved(method=M2Spec, features="pixels", **fields):
     rows = len(LABELLED)
-    data = Summary(layout=Layout(kind="table", rows=rows), census=Census(classes={"0": 50, "1": 50}))
+    data = Summary(layout=Schema(kind="table", rows=rows), label_counts=LabelCounts(classes={"0": 50, "1": 50}))
     return method(dataset="digits", features=features, **fields).method_defaults(data, rows)
 
 
@@ -59,8 +61,8 @@ def test_noise_is_the_same_as_on_the_cpu():
 def test_captured_steps_give_the_losses_of_the_cpu(recipe, features):
     spec = resolved(features=features, recipe=recipe, epochs=2, batch_size=256, precision="float32")
     on_cpu, on_gpu = Context(device=CPU), Context(device=GPU)
-    m2.train(problem(features), spec, on_cpu)
-    m2.train(problem(features), spec, on_gpu)
+    m2.train(train_set(features), spec, on_cpu)
+    m2.train(train_set(features), spec, on_gpu)
     assert losses(on_gpu.monitor) == pytest.approx(losses(on_cpu.monitor), rel=1e-2)
 
 
@@ -70,14 +72,17 @@ def test_captured_steps_give_the_losses_of_the_cpu(recipe, features):
     ids=["m2", "mlp", "smallnet", "fixmatch"],
 )
 def test_the_defaults_learn_digits(spec):
-    method = method_named(spec.method)
-    scores = method.predict(method.train(problem(), spec, Context(device=GPU)), spec, INPUTS["pixels"], GPU)
+    method = METHODS[spec.method]
+    scores = method.predict(method.train(train_set(), spec, Context(device=GPU)), spec, INPUTS["pixels"], GPU)
     assert np.mean(scores.argmax(1) == DIGITS.target) > 0.8
 
 
 def test_all_77_pairs_train_in_one_graph():
     pairs = product(PRIORS, DIVERGENCES)
-    runs = [Run(problem(), resolved(prior=p, divergence=d, epochs=5, binarize=True), Context(0, GPU)) for p, d in pairs]
+    runs = [
+        PackedRun(train_set(), resolved(prior=p, divergence=d, epochs=5, binarize=True), Context(0, GPU))
+        for p, d in pairs
+    ]
     assert [type(ending) for _, ending in m2.train_pack(runs)] == [dict] * 77
     assert all(losses(run.context.monitor)[-1] < losses(run.context.monitor)[0] for run in runs)
 
@@ -87,9 +92,9 @@ def test_all_77_pairs_train_in_one_graph():
 def test_dann_trains_and_predicts_as_on_the_cpu(recipe, features):
     fields = {"recipe": recipe, "epochs": 6, "precision": "float32", "reverse_validation": True}
     spec, x = resolved(DannSpec, features, target="other", **fields), INPUTS[features]
-    shifted = replace(problem(features), target=x[-200:] // 2)
+    shifted = replace(train_set(features), target=x[-200:] // 2)
     on_cpu, on_gpu = Context(device=CPU), Context(device=GPU)
-    _, weights = (dann.train(shifted, spec, context) for context in (on_cpu, on_gpu))
+    _, weights = (dann.adapt(shifted, spec, context).weights for context in (on_cpu, on_gpu))
     for expected, point in zip(on_cpu.monitor.history[:20], on_gpu.monitor.history, strict=False):
         assert point.values == pytest.approx(expected.values, abs=0.05)
     assert dann.predict(weights, spec, x, GPU) == pytest.approx(dann.predict(weights, spec, x, CPU), abs=1e-4)
@@ -98,11 +103,11 @@ def test_dann_trains_and_predicts_as_on_the_cpu(recipe, features):
 @pytest.mark.parametrize(("before", "after"), [(GPU, GPU), (GPU, CPU), (CPU, GPU)], ids=str)
 def test_a_run_resumes_on_either_device(before, after):
     spec, whole, first = resolved(epochs=3, precision="float32"), Monitor(), Attempt(steps=11)
-    m2.train(problem(), spec, Context(0, GPU, whole))
+    m2.train(train_set(), spec, Context(0, GPU, whole))
     with pytest.raises(Stopped):
-        m2.train(problem(), spec, Context(0, before, first))
+        m2.train(train_set(), spec, Context(0, before, first))
     second = Attempt(first.checkpoint)
-    m2.train(problem(), spec, Context(0, after, second))
+    m2.train(train_set(), spec, Context(0, after, second))
     assert second.history[: len(first.history)] == first.history
     assert losses(second) == pytest.approx(losses(whole), rel=1e-2)
 
@@ -113,13 +118,13 @@ CELLS = [{"prior": "cauchy", "divergence": "pearson"}, {"alpha": 3.0}, {"diverge
 def pack(*monitors):
     specs = [resolved(epochs=2, precision="float32", **cell) for cell in CELLS]
     pairs = enumerate(zip(specs, monitors or [Monitor() for _ in specs], strict=True))
-    return [Run(problem(), spec, Context(seed, GPU, monitor)) for seed, (spec, monitor) in pairs]
+    return [PackedRun(train_set(), spec, Context(seed, GPU, monitor)) for seed, (spec, monitor) in pairs]
 
 
 def assert_match_alone(runs):
     for run in runs:
         alone = replace(run.context, monitor=Monitor())
-        m2.train(run.problem, run.spec, alone)
+        m2.train(run.train_set, run.spec, alone)
         assert losses(run.context.monitor) == pytest.approx(losses(alone.monitor), rel=1e-3)
 
 
@@ -152,8 +157,8 @@ def test_a_pack_too_large_for_the_memory_still_finishes():
     def peak_memory():
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
-        members = [Member(spec, Slot(seed), Context(seed, GPU)) for seed in range(32)]
-        endings = run_pack(members, Domain(dataset, Source(dataset.inputs)), None)
+        members = [RunRequest(spec, RunKey(seed), Context(seed, GPU)) for seed in range(32)]
+        endings = run_pack(members, CachedDataset.over(dataset), None)
         assert [type(ending) for _, ending in endings] == [Outcome] * len(members)
         return torch.cuda.max_memory_reserved()
 
@@ -173,11 +178,11 @@ def test_one_run_after_another_leaves_no_more_on_the_gpu_than_the_first():
     dataset, held = digits(600, test_rows=100), []
     spec = M2Spec(dataset="digits", epochs=4).resolved(dataset.summary())
     for _ in range(3):
-        list(run_pack([Member(spec, Slot(), Context(0, GPU))], Domain(dataset, Source(dataset.inputs)), None))
+        list(run_pack([RunRequest(spec, RunKey(), Context(0, GPU))], CachedDataset.over(dataset), None))
         held.append(torch.cuda.memory_allocated())
     assert held[-1] <= held[0]
 
 
 def test_a_loss_that_stops_being_finite_is_noticed():
     with pytest.raises(Diverged):
-        m2.train(problem("columns"), resolved(features="columns", learning_rate=1e6), Context(device=GPU))
+        m2.train(train_set("columns"), resolved(features="columns", learning_rate=1e6), Context(device=GPU))

@@ -7,23 +7,21 @@ from threadpoolctl import threadpool_limits
 
 from core.context import Context
 from core.data.dataset import Dataset
-from core.domain import Domain
 from core.errors import BadData, Diverged
 from core.experiment import Outcome, run_experiment
-from core.features.encoder import Source
-from core.methods import m2
+from core.features.cache import CachedDataset
+from core.methods.m2 import model as m2
+from core.methods.registry import parse_spec
 from core.model import Model
 from core.monitor import Stopped
-from core.packing import Member, pack_size, run_pack
-from core.specs.methods import parse_spec
-from core.specs.packing import pack_key
-from core.specs.plan import Slot
+from core.packing import RunRequest, pack_size, run_pack
+from core.plan import RunKey, pack_key
 from core.training import loop
 from core.training.checkpoint import saved_step
 from tests.samples import Attempt, digits
 
 DATASET = digits(130, test_rows=30)
-DOMAIN = Domain(DATASET, Source(DATASET.inputs))
+DOMAIN = CachedDataset.over(DATASET)
 SHARED = {
     "dataset": "digits",
     "clusters": {"per_class": 1, "features": "pixels"},
@@ -41,7 +39,7 @@ def members(*attempts, **fields):
     """A run of each cell, with a seed of its own."""
     attempts = attempts or [Attempt() for _ in CELLS]
     return [
-        Member(resolved(**M2 | cell | fields), Slot(seed), Context(seed, monitor=attempt))
+        RunRequest(resolved(**M2 | cell | fields), RunKey(seed), Context(seed, monitor=attempt))
         for seed, (cell, attempt) in enumerate(zip(CELLS, attempts, strict=True))
     ]
 
@@ -98,7 +96,7 @@ def test_a_packed_run_matches_the_same_run_alone(fields, sizes):
 
 
 def test_a_single_member_of_any_method_gives_what_run_experiment_gives():
-    member = Member(resolved(method="supervised"), Slot(), Context())
+    member = RunRequest(resolved(method="supervised"), RunKey(), Context())
     assert endings([member])[0].model_file == alone(member).model_file
 
 
@@ -112,7 +110,7 @@ def test_a_run_gives_the_same_numbers_on_one_thread_and_on_three(monkeypatch):
     for threads in (1, 3):
         with threadpool_limits(threads):
             torch.set_num_threads(threads)
-            [(_, outcome)] = run_pack([Member(spec, Slot(), Context())], Domain(dataset, Source(dataset.inputs)), None)
+            [(_, outcome)] = run_pack([RunRequest(spec, RunKey(), Context())], CachedDataset.over(dataset), None)
         files.add((outcome.model_file, outcome.predictions.scores.tobytes()))
     torch.set_num_threads(before)
     assert len(files) == 1
@@ -209,20 +207,20 @@ def test_a_pack_starts_again_if_a_checkpoint_has_vanished_since_it_was_formed(un
 
 def test_runs_with_other_pools_train_apart(sizes):
     pack = members(split={"policy": "holdout"})
-    pack[2] = replace(pack[2], slot=Slot(0), context=Context(0))
+    pack[2] = replace(pack[2], slot=RunKey(0), context=Context(0))
     assert len({ending.report.split_hash for ending in endings(pack)}) == 2
     assert sizes == [2, 1]
 
 
 def test_a_pack_that_runs_out_of_memory_is_halved_until_it_fits(undisturbed, sizes, monkeypatch):
-    figures = m2.objective.M2Objective.figures
+    figures = m2.objective.M2Objective.losses
 
     def cramped(self, rows, noise, done):
         if len(rows[0]) > 1 and done > 0.3:
             raise torch.OutOfMemoryError
         return figures(self, rows, noise, done)
 
-    monkeypatch.setattr(m2.objective.M2Objective, "figures", cramped)
+    monkeypatch.setattr(m2.M2Objective, "losses", cramped)
     pack = members()
     for member, outcome, expected in zip(pack, endings(pack), undisturbed, strict=True):
         assert_match(member, outcome, *expected)

@@ -18,7 +18,7 @@ def test_two_files_and_a_place_in_the_union_add_a_method(tmp_path):
     (core / "specs/methods/means.py").write_text(spec)
     (core / "methods/means.py").write_text(code)
     union = core / "specs/methods/__init__.py"
-    joined = "\nfrom core.specs.methods.means import MeansSpec\nMethodSpec = MeansSpec | "
+    joined = "\nfrom core.methods.means import MeansSpec\nMethodSpec = MeansSpec | "
     union.write_text(union.read_text().replace("\nMethodSpec = ", joined))
     (tmp_path / "tests").symlink_to(ROOT / "tests")
 

@@ -6,9 +6,9 @@ from markdown_it import MarkdownIt
 from typer.main import get_command
 
 from cli.main import app
+from core.methods.registry import parse_spec
+from core.plan import plan
 from core.specs.builtin import BUILTINS
-from core.specs.methods import parse_spec
-from core.specs.plan import plan
 from docs.spec_reference import PAGE, reference
 from tests.manual import PAGES, ROOT, blocks
 

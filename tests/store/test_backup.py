@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from cli.main import app
 from core.errors import Failure
-from core.specs.methods import parse_spec
+from core.methods.registry import parse_spec
 from core.specs.results import Environment
 from store import datasets, files, jobs, queue, tokens, workers
 from store.backup import Withheld, back_up, restore

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy import func, select, text, update
 from sqlalchemy.exc import OperationalError
 
-from core.specs.methods import parse_spec
+from core.methods.registry import parse_spec
 from core.specs.results import Environment
 from store import datasets, jobs, queue, workers
 from store.clock import now

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 from sqlalchemy import delete, select
 
-from core.specs.methods import parse_spec
+from core.methods.registry import parse_spec
 from store import jobs, queue
 from store.tables import OPEN, Job, Task
 

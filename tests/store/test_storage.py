@@ -12,8 +12,8 @@ import pytest
 from sqlalchemy import update
 
 from core.data.folder import Folder, scratch_name
+from core.methods.registry import parse_spec
 from core.specs.dataset import ImportOptions
-from core.specs.methods import parse_spec
 from store import bucket, datasets, files, janitor, jobs, queue
 from store.database import Database
 from store.migrate import migrate
@@ -203,7 +203,7 @@ def test_the_files_of_a_deleted_prediction_go_and_its_datasets_stay(machines, da
     for name in ("datasets/a/pred_1/1/late", "datasets/a/pred_2/1/kept"):
         storage.write(name, b"")
         other.path(name)
-    do(database, janitor.bury, "datasets/a/pred_1")
+    do(database, janitor.mark_deleted, "datasets/a/pred_1")
     janitor.clean(database, storage)
     janitor.trim_copies(database, other, 1e9)
     assert names(storage) == names(Folder(other.root)) == ["datasets/a/pred_2/1/kept"]
@@ -215,7 +215,7 @@ def test_local_copies_go_when_deleted_or_least_recently_used_and_come_back(s3_ur
         storage.write(name, bytes(100))
         os.utime(storage.root / name, (age, age))
     storage.path("jobs/a/used"), storage.path("jobs/deleted/fresh")
-    do(database, janitor.bury, "jobs/deleted")
+    do(database, janitor.mark_deleted, "jobs/deleted")
     janitor.trim_copies(database, storage, 200)
     assert names(storage.copies) == ["jobs/a/newer", "jobs/a/used"]
     assert storage.path("jobs/a/old").read_bytes() == bytes(100)

@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import select
 
 from core.errors import Unavailable
-from core.specs.methods import parse_spec
+from core.methods.registry import parse_spec
 from store import datasets, files, janitor, jobs, queue, workers
 from store.settings import Settings
 from store.tables import Task

@@ -2,31 +2,31 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.application import apply_model, distance_from_training, tally_predictions
 from core.arrays import Ints
 from core.data.predictions import ROLES
-from core.domain import Domain
+from core.features.cache import CachedDataset
+from core.inference import apply_model, distance_from_training, tally_predictions
 from core.monitor import Monitor
 from store.predictions import Findings
-from worker.handlers.desk import Desk
+from worker.handlers.context import TaskContext
 from worker.messages import Done
 
 
-def predict(desk: Desk) -> Done:
-    assert desk.order.dataset
-    model, labels = desk.model, desk.dataset.labels
-    training, roles = desk.open(desk.order.model_dataset), desk.model_predictions.roles
-    taught_by_it = desk.order.dataset.id == model.spec.dataset
+def predict(task: TaskContext) -> Done:
+    assert task.request.dataset
+    model, labels = task.model, task.dataset.labels
+    training, roles = task.open(task.request.model_dataset), task.model_predictions.roles
+    taught_by_it = task.request.dataset.id == model.spec.dataset
     # A `dann` run keeps the roles of its target's rows, none of which teach, and not those of its source's.
-    taught: tuple[Domain, Ints] | None
+    taught: tuple[CachedDataset, Ints] | None
     if len(rows := np.flatnonzero(roles == ROLES.index("labelled"))):
         taught = training, rows
     else:
-        taught = (desk.domain, np.flatnonzero(labels.labelled)) if taught_by_it else None
-    predictions = apply_model(model, desk.domain, desk.context, taught)
-    desk.save(predictions)
-    classes = tally_predictions(model, labels, predictions, desk.context.monitor)
+        taught = (task.dataset, np.flatnonzero(labels.labelled)) if taught_by_it else None
+    predictions = apply_model(model, task.dataset, task.context, taught)
+    task.save(predictions)
+    classes = tally_predictions(model, labels, predictions, task.context.monitor)
     # A `dann` model is far from its own source, and nobody needs the advice to adapt to that.
-    context = replace(desk.context, monitor=Monitor()) if taught_by_it else desk.context
-    distance = distance_from_training(model, training.source, roles, desk.source, context)
+    context = replace(task.context, monitor=Monitor()) if taught_by_it else task.context
+    distance = distance_from_training(model, training, roles, task.dataset, context)
     return Done(predicted=Findings(classes=classes, proxy_a_distance=distance))

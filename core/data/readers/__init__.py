@@ -4,13 +4,13 @@ from pathlib import Path
 
 from core.data.dataset import Dataset
 from core.data.limits import MAX_UNPACKED_BYTES
-from core.data.quoting import quoted
 from core.data.readers.formats import sheet_in, unpack
 from core.data.readers.npz import read_npz
 from core.data.readers.photos import read_photos
 from core.data.readers.table import read_table
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
+from core.wording import quoted
 
 
 def read_upload(path: Path, filename: str, options: ImportOptions, scratch: Path, monitor: Monitor) -> Dataset:

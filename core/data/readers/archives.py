@@ -19,9 +19,9 @@ import chardet
 
 from core.data.labels import natural_order
 from core.data.limits import GIB, MAX_IMAGES, MAX_NAME_LENGTH, MAX_UNPACKED_BYTES
-from core.data.quoting import quoted, shortened, storable
-from core.errors import BadData, some
+from core.errors import BadData
 from core.monitor import Monitor
+from core.wording import format_list, quoted, shortened, storable
 
 Members = dict[str, zipfile.ZipInfo]
 
@@ -114,7 +114,7 @@ def members(archive: zipfile.ZipFile, monitor: Monitor) -> Members:
             repeated.append(path)
         found[path] = member
     if repeated:
-        monitor.note(f"The zip holds several files at the same path, and the last is used: {some(repeated)}.")
+        monitor.note(f"The zip holds several files at the same path, and the last is used: {format_list(repeated)}.")
     return {path: found[path] for path in sorted(found, key=natural_order)}
 
 
@@ -144,7 +144,7 @@ def tar_to_zip(path: Path, to: Path, limit: int, encoding: str | None, monitor: 
         files = {member.name: member for member in entries if member.isfile()}
         _check_unpacked(sum(member.size for member in files.values()), limit)
         if links := [member.name for member in entries if member.islnk() or member.issym()]:
-            monitor.note(f"Skipped, as they are links to other files: {some(links)}.")
+            monitor.note(f"Skipped, as they are links to other files: {format_list(links)}.")
         for name, member in files.items():
             monitor.progress(0)
             with archive.open(name, "w", force_zip64=True) as copy:

@@ -8,9 +8,8 @@ from core.arrays import Ints
 from core.data.copies import joined_groups, original_items
 from core.data.dataset import Dataset
 from core.data.labels import UNLABELLED
-from core.data.quoting import counted, quoted
-from core.errors import some
 from core.monitor import Monitor
+from core.wording import counted, format_list, quoted
 
 
 def with_copies_grouped(dataset: Dataset, monitor: Monitor, original: Ints | None = None) -> Dataset:
@@ -36,5 +35,5 @@ def with_copies_grouped(dataset: Dataset, monitor: Monitor, original: Ints | Non
         ),
     ):
         if rows.any():
-            monitor.note(f"{text}: {some(np.flatnonzero(rows).tolist(), show=show)}.")
+            monitor.note(f"{text}: {format_list(np.flatnonzero(rows).tolist(), show=show)}.")
     return replace(dataset, groups=joined_groups(dataset.groups, first))

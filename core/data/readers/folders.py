@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from core.errors import some
 from core.monitor import Monitor
+from core.wording import format_list
 
 _TRAIN = {"train", "training"}
 _TEST = {"test", "testing"}
@@ -90,7 +90,9 @@ def _split_depth(distinct: set[Folders]) -> int | None:
 def _test_names(parts: set[str], monitor: Monitor) -> set[str]:
     test = (parts & _TEST or parts & _VALIDATION) if len(parts) > 1 else set()
     if test:
-        monitor.note(f"The dataset's own test part is in {some(sorted(test))}; all other images are for training.")
+        monitor.note(
+            f"The dataset's own test part is in {format_list(sorted(test))}; all other images are for training."
+        )
     return test
 
 
@@ -104,7 +106,7 @@ def _to_predict(inner: dict[Folders, Folders], part: dict[Folders, str], monitor
     if not aside or not (part or len({names for each, names in inner.items() if each not in aside}) > 1):
         return set()
     monitor.note(
-        f"Taken for images to predict, and so unlabelled: {some(sorted({inner[each][0] for each in aside}))}. "
+        f"Taken for images to predict, and so unlabelled: {format_list(sorted({inner[each][0] for each in aside}))}. "
         "If that is a class, rename the folder or list its images in a label file."
     )
     return aside
@@ -118,5 +120,5 @@ def _classes(inner: dict[Folders, Folders], monitor: Monitor) -> dict[Folders, s
             break
         inner = deeper
     if nested := sorted("/".join(each) for each, names in inner.items() if names[1:]):
-        monitor.note(f"Folders inside a class's folder belong to that class: {some(nested)}.")
+        monitor.note(f"Folders inside a class's folder belong to that class: {format_list(nested)}.")
     return {each: names[0] for each, names in inner.items()}

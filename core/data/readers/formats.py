@@ -6,16 +6,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from core.data.limits import GIB, MAX_LABEL_FILE_BYTES, MAX_UPLOAD_BYTES
-from core.data.quoting import quoted
 from core.data.readers import archives
 from core.data.readers.delimited import read_text
 from core.data.readers.picture import SUFFIXES
 from core.data.readers.records import read_parquet
 from core.data.readers.sheet import Sheet
 from core.data.readers.workbook import read_workbook
-from core.errors import BadData, some
+from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
+from core.wording import format_list, quoted
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".jsonl", ".ndjson", ".json", ".parquet")
 
@@ -91,7 +91,8 @@ def _extract_table(path: Path, to: Path, monitor: Monitor) -> bool:
         tables = [name for name in members if name.lower().endswith(TABLE_SUFFIXES)] or list(members)
         if len(tables) != 1:
             raise BadData(
-                f"The archive holds no images, but {some(list(members)) or 'nothing'}. Pack JPEG, PNG, HEIC, TIFF, "
+                "The archive holds no images, but "
+                f"{format_list(list(members)) or 'nothing'}. Pack JPEG, PNG, HEIC, TIFF, "
                 "BMP, GIF or WebP files, or upload one table by itself."
             )
         monitor.note(f"Read {quoted(tables[0])} from the archive.")

@@ -13,7 +13,6 @@ import polars as pl
 from core.arrays import Ints, Mask
 from core.data.cells import MISSING
 from core.data.csv_out import restored
-from core.data.quoting import counted, quoted
 from core.data.readers.header import (
     filled,
     find_start,
@@ -30,6 +29,7 @@ from core.data.readers.sheet import Sheet, check_size, column_names, row_numbers
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
+from core.wording import counted, quoted
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100, 20_000
 _TOTAL_ROWS, _FOOTER_ROWS = 5, 1_000

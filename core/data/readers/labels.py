@@ -8,20 +8,20 @@ import polars as pl
 from core.data.cells import marks_note, unlabelled_marks
 from core.data.label_versions import Post
 from core.data.labels import HISTORY_COLUMNS, chosen_flags, class_key
-from core.data.quoting import quoted
 from core.data.readers import roles
 from core.data.readers.formats import read_sheet
 from core.data.readers.sheet import Sheet
-from core.errors import BadData, some
+from core.errors import BadData
 from core.monitor import Monitor
-from core.specs.dataset import Census, ImportOptions
+from core.specs.dataset import ImportOptions, LabelCounts
+from core.wording import format_list, quoted
 
 # Our own files have these columns beside the label.
 _NOT_LABELS = (*HISTORY_COLUMNS, "predicted", "confidence", "role")
 
 
-def read_label_file(data: bytes, options: ImportOptions, census: Census, monitor: Monitor) -> Post:
-    """The labels that are filled in, as typed, for a dataset whose labels so far have this `census`.
+def read_label_file(data: bytes, options: ImportOptions, label_counts: LabelCounts, monitor: Monitor) -> Post:
+    """The labels that are filled in, as typed, for a dataset whose labels so far have this `label_counts`.
 
     The columns are `id` and `label` (or `class`, or `target`). If there are just two, the id comes first
     and the header is optional.
@@ -33,12 +33,12 @@ def read_label_file(data: bytes, options: ImportOptions, census: Census, monitor
     if label is None and pair and not roles.named(sheet, _NOT_LABELS):
         label = next(name for name in sheet.names if name != others[0])
     if label is None or not others:
-        raise BadData(f"A label file needs the columns id and label, and this one has {some(sheet.names, 20)}.")
+        raise BadData(f"A label file needs the columns id and label, and this one has {format_list(sheet.names, 20)}.")
     ids, labels = map(roles.typed, sheet.columns([others[0], label]))
     chosen, picked = (_history(sheet, column, ids) for column in HISTORY_COLUMNS)
     # Exported labels have no row without a label, so NA or -1 is a class there, as it is beside blanks.
     blanks = labels.null_count() + len(chosen)
-    marks = no_label_marks(Counter(labels.drop_nulls().to_list()), blanks, options, census, monitor)
+    marks = no_label_marks(Counter(labels.drop_nulls().to_list()), blanks, options, label_counts, monitor)
     filled = (labels.is_not_null() & ~labels.is_in(marks)).fill_null(False)
     if (nameless := ids.is_null() & filled).any():
         raise BadData(f"There is a label with no id in {sheet.rows(nameless)}. Fill in the id, or remove the row.")
@@ -47,7 +47,7 @@ def read_label_file(data: bytes, options: ImportOptions, census: Census, monitor
     found: dict[str, str] = {}
     for item, name in zip(ids.filter(filled).to_list(), labels.filter(filled).to_list(), strict=True):
         earlier = found.setdefault(item, name)
-        if earlier != name and class_key(earlier, census.exact) != class_key(name, census.exact):
+        if earlier != name and class_key(earlier, label_counts.exact) != class_key(name, label_counts.exact):
             raise BadData(
                 f"The id {quoted(item)} is labelled both {quoted(earlier)} and {quoted(name)}, in "
                 f"{sheet.rows((ids == item).fill_null(False))}. Keep one of them."
@@ -56,11 +56,11 @@ def read_label_file(data: bytes, options: ImportOptions, census: Census, monitor
 
 
 def no_label_marks(
-    counts: Mapping[str, int], blanks: int, options: ImportOptions, census: Census, monitor: Monitor
+    counts: Mapping[str, int], blanks: int, options: ImportOptions, label_counts: LabelCounts, monitor: Monitor
 ) -> list[str]:
     """Which of these posted values mean "no label". A class that the dataset has stays one."""
-    marks = unlabelled_marks(counts, blanks, options.unlabelled, census.classes)
-    news = {name: count for name, count in counts.items() if name in marks or name not in census.classes}
+    marks = unlabelled_marks(counts, blanks, options.unlabelled, label_counts.classes)
+    news = {name: count for name, count in counts.items() if name in marks or name not in label_counts.classes}
     if note := marks_note(news, marks):
         monitor.note(note)
     return marks

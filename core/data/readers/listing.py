@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 
 from core.data.labels import HISTORY_COLUMNS, class_key
-from core.data.quoting import quoted
 from core.data.readers import roles
 from core.data.readers.folders import read_folders
 from core.data.readers.sheet import Sheet
-from core.errors import BadData, some
+from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
+from core.wording import format_list, quoted
 
 _SAMPLE_ROWS = 1_000
 _LABEL_FILE = re.compile("label|class|annot|truth|train|test", re.IGNORECASE)
@@ -36,7 +36,7 @@ class Listing:
     chosen: set[str | None] = field(default_factory=set)
 
 
-class _Index:
+class _ImageFinder:
     """Finds images by any tail of their path."""
 
     def __init__(self, paths: Sequence[str]) -> None:
@@ -75,7 +75,7 @@ def read_listing(
     tables: Mapping[str, Sheet], paths: Sequence[str], options: ImportOptions, monitor: Monitor
 ) -> Listing:
     """`tables` and `paths` go by their place in the zip."""
-    listing, index = Listing(), _Index(paths if tables else [])
+    listing, index = Listing(), _ImageFinder(paths if tables else [])
     used, unused, absent, unmatched = [], [], [], []
     in_classes = bool(tables) and any(read_folders(paths, Monitor()).classes)
     for table, sheet in tables.items():
@@ -114,14 +114,14 @@ def read_listing(
                 "the images' file names. Add one, or leave the option out."
             )
     if used:
-        monitor.note(f"Labels come from {some(used, show=str)}.")
+        monitor.note(f"Labels come from {format_list(used, show=str)}.")
     if unused:
         monitor.note(
-            f"Not used: {some(unused)}. A label file needs a column of the images' file names, and one that is "
+            f"Not used: {format_list(unused)}. A label file needs a column of the images' file names, and one that is "
             "named label, class or target, or by label_column."
         )
     if absent:
-        monitor.note(f"Listed, but not among the images: {some(absent)}.")
+        monitor.note(f"Listed, but not among the images: {format_list(absent)}.")
     return listing
 
 
@@ -133,7 +133,7 @@ def _given(sheet: Sheet, name: str | None) -> str | None:
         return None
 
 
-def _file_column(sheet: Sheet, table: str, index: _Index, options: ImportOptions) -> str | None:
+def _file_column(sheet: Sheet, table: str, index: _ImageFinder, options: ImportOptions) -> str | None:
     """The column that names the most images. Row numbers can look like 1.jpg, so a tie goes to longer names."""
     if given := _given(sheet, options.id_column):
         return given
@@ -174,14 +174,14 @@ def _no_match(sheet: Sheet, table: str, paths: Sequence[str]) -> str:
     example = next((cell for cell in first if re.search(r"[/\\]|\.[A-Za-z]{3,4}$", cell)), first[0])
     return (
         f"No column of {quoted(table)} names the images: it lists {quoted(example)}, and the archive holds "
-        f"{some(paths, 2)}. Write the images' file names in it."
+        f"{format_list(paths, 2)}. Write the images' file names in it."
     )
 
 
-def _one_image(index: _Index, cell: str, table: str) -> str | None:
+def _one_image(index: _ImageFinder, cell: str, table: str) -> str | None:
     found = index.find(cell, table)
     if len(found) > 1:
-        raise BadData(f"{quoted(table)} lists {quoted(cell)}, which fits {some(found)}. Write the whole path.")
+        raise BadData(f"{quoted(table)} lists {quoted(cell)}, which fits {format_list(found)}. Write the whole path.")
     return found[0] if found else None
 
 

@@ -13,15 +13,15 @@ from core.arrays import Array
 from core.data.dataset import Dataset
 from core.data.inputs import Column, Pixels, Table
 from core.data.limits import MAX_IMAGE_PIXELS, MAX_IMAGES, MAX_NUMBER
-from core.data.quoting import quoted, shortened, storable
 from core.data.readers.archives import DAMAGE, damage_refused, open_zip
 from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.roles import labels_of, without_marks
 from core.data.readers.sheet import check_size
 from core.data.readers.spool import Spool
-from core.errors import BadData, some
+from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
+from core.wording import format_list, quoted, shortened, storable
 
 _BLOCK_BYTES = 2**24
 _DAMAGE = (*DAMAGE, SyntaxError, TypeError, tokenize.TokenError)
@@ -36,12 +36,12 @@ def read_npz(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor
         if not parts:
             raise BadData(
                 "An .npz file needs the arrays x and y, or x_train, y_train, x_test and y_test. "
-                f"This one has {some(list(members))}."
+                f"This one has {format_list(list(members))}."
             )
         wanted = [name for part in parts for name in (f"x{part}", f"y{part}") if name in members]
         arrays = {name: _unpacked(archive, members[name], scratch / name, monitor) for name in wanted}
     if unused := [name for name in members if name not in wanted]:
-        monitor.note(f"Not used: the arrays {some(unused)}.")
+        monitor.note(f"Not used: the arrays {format_list(unused)}.")
 
     xs = [_checked(f"x{part}", arrays[f"x{part}"]) for part in parts]
     if xs[0].shape[1:] != xs[-1].shape[1:]:

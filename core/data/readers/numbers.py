@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from core.data.quoting import quoted
 from core.monitor import Monitor
+from core.wording import quoted
 
 _CURRENCY = "[$\u20ac\u00a3\u00a5\u20a9\u20b9]"
 

@@ -12,10 +12,9 @@ import polars as pl
 
 from core.data.copies import originals
 from core.data.dataset import Dataset
-from core.data.inputs import Canvas, Packed, Photos, Pixels
+from core.data.inputs import ImageSize, Packed, Photos, Pixels
 from core.data.labels import class_key
 from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES
-from core.data.quoting import counted, quoted
 from core.data.readers import roles
 from core.data.readers.archives import DAMAGE, Members, members, name_encoding, open_zip
 from core.data.readers.duplicates import with_copies_grouped
@@ -25,10 +24,11 @@ from core.data.readers.listing import Listing, read_listing
 from core.data.readers.picture import SMALL_SIDE, SUFFIXES, Picture, Unreadable, read_picture
 from core.data.readers.sheet import Sheet
 from core.data.readers.spool import Spool
-from core.errors import BadData, some
+from core.errors import BadData
 from core.machine import cores
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
+from core.wording import counted, format_list, quoted
 
 _MAX_TABLES = 20
 _MAX_THREADS = 4
@@ -76,7 +76,7 @@ def _sorted_out(files: Members, monitor: Monitor) -> tuple[Members, Members]:
     if len(images) > MAX_IMAGES:
         raise BadData(f"The zip holds {len(images):,} images, and the limit is {MAX_IMAGES:,}. Split it.")
     if others:
-        monitor.note(f"Skipped {counted(len(others), 'file')} of other kinds: {some(others)}.")
+        monitor.note(f"Skipped {counted(len(others), 'file')} of other kinds: {format_list(others)}.")
     return images, tables
 
 
@@ -132,7 +132,9 @@ def _decode(archive: zipfile.ZipFile, files: Members, scratch: Path, monitor: Mo
         fingerprints.append(picture.fingerprint)
         sizes.add(picture.size)
         grey &= picture.grey
-    reports = [f"Skipped {counted(len(which), 'file')} as {why}: {some(which, 20)}." for why, which in skipped.items()]
+    reports = [
+        f"Skipped {counted(len(which), 'file')} as {why}: {format_list(which, 20)}." for why, which in skipped.items()
+    ]
     if not paths:
         raise BadData(f"No image in the zip can be read. {' '.join(reports)} Check the files, and zip them again.")
     for report in reports:
@@ -142,7 +144,7 @@ def _decode(archive: zipfile.ZipFile, files: Members, scratch: Path, monitor: Mo
     if sizes or max(width, height) > SMALL_SIDE:
         return _Decoded(paths, photos, fingerprints)
     pixels = Spool(scratch / "pixels")
-    for batch in photos.batches(Canvas(height=height, width=width, channels=photos.channels), 4096):
+    for batch in photos.batches(ImageSize(height=height, width=width, channels=photos.channels), 4096):
         monitor.progress(1)
         pixels.append(batch)
     return _Decoded(paths, Pixels(pixels.array(np.uint8).reshape(len(paths), height, width, -1)), fingerprints)

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 from core.data.limits import MAX_JSON_BYTES
-from core.data.quoting import shortened, storable
 from core.data.readers.archives import damage_refused
 from core.data.readers.roles import LABEL_NAMES
 from core.data.readers.sheet import Sheet, check_size, column_names, stored
-from core.errors import BadData, some
+from core.errors import BadData
 from core.monitor import Monitor
+from core.wording import format_list, shortened, storable
 
 COMMENT = r"(?://|```).*"
 """A line of JSON Lines that is no row."""
@@ -37,7 +37,7 @@ def read_parquet(file: Path | bytes, monitor: Monitor) -> Sheet:
         raise BadData("The Parquet file has no rows, or no column of numbers, text or dates. Save it with some.")
     names = column_names(schema.names(), monitor)
     if skipped := [names[index] for index in sorted(set(range(len(names))).difference(plain))]:
-        monitor.note(f"Skipped, as they hold lists, records or bytes: {some(skipped)}.")
+        monitor.note(f"Skipped, as they hold lists, records or bytes: {format_list(skipped)}.")
 
     def read(positions: Sequence[int], rows: int) -> list[pl.Series]:
         with _refused():
@@ -74,7 +74,7 @@ def read_json(text: TextIO, monitor: Monitor, scratch: Path | None) -> Sheet:
     if not keys:
         raise BadData("The JSON file has no field of numbers, text or dates. Save it with some.")
     if skipped:
-        monitor.note(f"Skipped, as they hold lists: {some(sorted(skipped))}.")
+        monitor.note(f"Skipped, as they hold lists: {format_list(sorted(skipped))}.")
 
     def read(positions: Sequence[int], rows: int) -> list[pl.Series]:
         return list(pl.concat(blocks, how="diagonal").select(map(str, positions)).head(rows).collect())

@@ -11,11 +11,11 @@ from core.arrays import Ints, Mask
 from core.data.cells import marks_note, unlabelled_marks
 from core.data.labels import UNLABELLED, Labels, chosen_flags, class_names, merge_note
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
-from core.data.quoting import quoted
 from core.data.readers.sheet import Sheet, tidy_name
-from core.errors import BadData, some
+from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
+from core.wording import format_list, quoted
 
 LABEL_NAMES = ("label", "class", "target")
 ID_NAMES = ("id",)
@@ -46,7 +46,7 @@ def find_column(sheet: Sheet, option: str, given: str) -> str:
     if re.fullmatch("-?[1-9][0-9]{0,5}", name) and abs(position := int(name)) <= len(sheet.names):
         return sheet.names[position - 1 if position > 0 else position]
     raise BadData(
-        f"{option} is {quoted(given)}, and there is no such column. Give one of {some(sheet.names, 20)}, "
+        f"{option} is {quoted(given)}, and there is no such column. Give one of {format_list(sheet.names, 20)}, "
         "or a position: 1 is the first column and -1 the last."
     )
 
@@ -78,7 +78,7 @@ def labels_of(cells: pl.Series, options: ImportOptions, monitor: Monitor, chosen
     uses = Counter(part for each in parts.values() for part in set(each) if not part.isdigit())
     if lists := [name for name, each in parts.items() if len(each) > 1 and all(uses[part] > 1 for part in each)]:
         monitor.note(
-            f"Some cells seem to hold several labels, such as {some(lists, 3)}. A row has one class, so each "
+            f"Some cells seem to hold several labels, such as {format_list(lists, 3)}. A row has one class, so each "
             "combination is a class of its own. To predict the labels separately, train on a column for each."
         )
     codes = cells.cast(pl.Enum(list(spelling))).to_physical().cast(pl.Int32).fill_null(UNLABELLED)

@@ -9,9 +9,9 @@ import polars as pl
 
 from core.arrays import Ints, Mask
 from core.data.limits import MAX_CELLS, MAX_COLUMNS, MAX_NAME_LENGTH, MAX_ROWS
-from core.data.quoting import storable
-from core.errors import BadData, some
+from core.errors import BadData
 from core.monitor import Monitor
+from core.wording import format_list, storable
 
 _CELLS_AT_ONCE = 4_000_000
 
@@ -52,7 +52,7 @@ def stored(cells: pl.DataFrame, path: Path | None) -> pl.LazyFrame:
 
 
 def row_numbers(lines: Sequence[int]) -> str:
-    return f"{'row' if len(lines) == 1 else 'rows'} {some(lines, show=str)}"
+    return f"{'row' if len(lines) == 1 else 'rows'} {format_list(lines, show=str)}"
 
 
 def tidy_name(text: str) -> str:
@@ -73,7 +73,7 @@ def column_names(header: Sequence[str], monitor: Monitor) -> list[str]:
             repeats.append(name)
         names[name] = None
     if repeats:
-        monitor.note(f"Columns that repeat an earlier name are called {some(repeats)}.")
+        monitor.note(f"Columns that repeat an earlier name are called {format_list(repeats)}.")
     return list(names)
 
 

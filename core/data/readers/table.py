@@ -9,18 +9,17 @@ import polars as pl
 
 from core.arrays import Mask
 from core.data.dataset import Dataset
-from core.data.inputs import Column, Packed, Table
+from core.data.inputs import MAX_CATEGORIES, Column, Packed, Table, category_slots
 from core.data.labels import HISTORY_COLUMNS, Labels
-from core.data.quoting import counted, quoted
 from core.data.readers import roles
 from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.kinds import gives_away, read_column
 from core.data.readers.sheet import Sheet
 from core.data.readers.spool import Spool
-from core.errors import BadData, some
-from core.features.columns import MAX_CATEGORIES, category_slots
+from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
+from core.wording import counted, format_list, quoted
 
 _COLUMNS_SHARE = 0.4
 _MAX_COLUMN_NOTES = 10
@@ -54,7 +53,7 @@ def read_table(sheet: Sheet, options: ImportOptions, scratch: Path, monitor: Mon
         sheet, [name for name in flags if roles.typed(sheet.column(name)).filter(cells.is_null()).count() == 0]
     )
     if history:
-        monitor.note(f"Not a feature, but the record of which rows a selection chose: {some(list(history))}.")
+        monitor.note(f"Not a feature, but the record of which rows a selection chose: {format_list(list(history))}.")
     labels = roles.labels_of(cells, options, monitor, np.any(list(history.values()), axis=0) if history else None)
     ids = _ids(sheet, id_, [name for name in roles.named(sheet, roles.ID_NAMES) if name not in taken], monitor)
     groups = roles.groups_of(sheet.column(group)) if group else None
@@ -75,7 +74,7 @@ def _label_cells(sheet: Sheet, candidates: list[str], monitor: Monitor) -> pl.Se
     label, *others = candidates
     monitor.note(f"Labels come from the column {quoted(label)}.")
     if others:
-        monitor.note(f"Not used, as they may hold labels too: {some(others)}. Name a label_column to settle it.")
+        monitor.note(f"Not used, as they may hold labels too: {format_list(others)}. Name a label_column to settle it.")
     return sheet.column(label)
 
 
@@ -118,18 +117,19 @@ def _features(sheet: Sheet, names: list[str], labels: Labels, scratch: Path, mon
             if len(strays) <= _MAX_COLUMN_NOTES:
                 monitor.note(_about_strays(sheet, cells, reading.column, reading.unread))
     if more := strays[_MAX_COLUMN_NOTES:]:
-        monitor.note(f"There are words among the numbers or dates of {some(more)} too.")
+        monitor.note(f"There are words among the numbers or dates of {format_list(more)} too.")
     for reason, which in set_aside.items():
-        monitor.note(_SET_ASIDE[reason].format(some(which, 20)))
+        monitor.note(_SET_ASIDE[reason].format(format_list(which, 20)))
     if telling:
         monitor.note(
-            f"The label can be read off {some(telling)} alone. If such a column is made from the label, or is not "
+            f"The label can be read off {format_list(telling)} alone. If such a column "
+            "is made from the label, or is not "
             "known when you predict, the accuracy means nothing: upload again with it in ignore_columns."
         )
     if all(column.set_aside for column in columns):
-        reasons = "".join(f" {_SET_ASIDE[reason].format(some(which))}" for reason, which in set_aside.items())
+        reasons = "".join(f" {_SET_ASIDE[reason].format(format_list(which))}" for reason, which in set_aside.items())
         raise BadData(
-            f"None of the columns ({some(sheet.names, 20)}) can be a feature. A table needs numbers, dates or "
+            f"None of the columns ({format_list(sheet.names, 20)}) can be a feature. A table needs numbers, dates or "
             f"categories beside its labels and ids, separated by commas, semicolons, tabs or spaces.{reasons}"
         )
     if (most := category_slots(columns, len(sheet.lines))) < MAX_CATEGORIES:

@@ -12,15 +12,15 @@ import polars as pl
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from core.data.limits import MAX_SPARSE_CELLS, MAX_WORKBOOK_BYTES
-from core.data.quoting import quoted
 from core.data.readers.archives import DAMAGE, damage_refused, open_zip
 from core.data.readers.grid import sheet_of
 from core.data.readers.numbers import uses_decimal_comma
 from core.data.readers.rows import Rows
 from core.data.readers.sheet import Sheet, check_size
-from core.errors import BadData, some
+from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
+from core.wording import format_list, quoted
 
 _BLOCK_CELLS = 2**19
 _BLOCK_BYTES = 2**24
@@ -38,7 +38,7 @@ def read_workbook(path: Path, form: str, options: ImportOptions, monitor: Monito
         sheet = _choose(book, options.sheet)
     check_size(sheet.height, sheet.width)
     if others := [other for other in book.sheet_names if other != sheet.name]:
-        monitor.note(f"Read the sheet {quoted(sheet.name)}. The option sheet chooses another: {some(others)}.")
+        monitor.note(f"Read the sheet {quoted(sheet.name)}. The option sheet chooses another: {format_list(others)}.")
     # Numbers that were typed as text show the decimal mark, and the true numbers are then written with it too.
     step = max(1, _BLOCK_CELLS // max(1, sheet.width))
     sample = [cell for row in islice(_rows(sheet), step) for cell in row if isinstance(cell, str)]
@@ -87,7 +87,7 @@ def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:
             if wanted or len(names) == 1 or min(sheet.width, sheet.height) > 1:
                 return sheet
     problem = f"The workbook has no sheet {quoted(wanted)}" if wanted else "No visible sheet holds a table"
-    raise BadData(f"{problem}. Name one of {some(names)} with the option sheet.")
+    raise BadData(f"{problem}. Name one of {format_list(names)} with the option sheet.")
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[list[Any]]:

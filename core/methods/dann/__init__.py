@@ -1,75 +1,105 @@
-"""Domain-adversarial training (Ganin et al., 2016), and the two networks that it is judged by."""
+"""DANN's spec, with the defaults of its two recipes."""
 
-from collections.abc import Callable
-from functools import partial
-from math import ceil
+from typing import Any, Literal, Self
 
-import torch
-from scipy.special import softmax
-from torch import Tensor
+from pydantic import Field
 
-from core.arrays import Array, Floats, Ints
-from core.context import Context
-from core.methods import Problem, Weights
-from core.methods.dann.network import Network
-from core.methods.dann.objective import DannObjective
-from core.methods.dann.polarity import polarities_differ
-from core.methods.dann.teacher import teach
-from core.methods.networks import classes_of, outputs, saved
-from core.seeds import stream
-from core.specs.methods.dann import DannSpec
-from core.specs.methods.neural import epochs_for
-from core.training.loop import fit
-from core.training.phases import Phases
+from core.data.labels import match_classes as match_classes
+from core.errors import BadSpec as BadSpec
+from core.methods import Method
+from core.methods.adaptation import AdaptationSpec
+from core.specs.base import UNSET, Auto
+from core.specs.base import Id as Id
+from core.specs.dataset import LabelCounts as LabelCounts
+from core.specs.dataset import Schema, Summary
+from core.specs.experiment import SummaryOf as SummaryOf
+from core.specs.features import is_embedding
+from core.specs.neural import NeuralSpec, epochs_for
+from core.specs.split import SplitSpec as SplitSpec
+from core.wording import format_list as format_list
 
 
-def train_with_controls(problem: Problem, spec: DannSpec, context: Context) -> tuple[Weights, dict[str, Weights]]:
-    """The adapted network, and those that judge it.
+class DannSpec(AdaptationSpec, NeuralSpec):
+    """Domain-adversarial training: learns from the labels of `dataset`, the source, to predict `target`.
 
-    `source_only` has the same augmentation and never sees the target. `reverse`, if the spec asks for it, is adapted
-    from the target, as the model labels it, back to the source.
+    `labels` applies to the source; `clusters` and `split` apply to the target.
     """
-    assert problem.target is not None
-    source, y, target = problem.x[problem.labelled], problem.y[problem.labelled], problem.target
-    if spec.invert == "auto":
-        spec = spec.replace(invert=polarities_differ(problem.x, target))
-        if spec.invert:
-            context.monitor.note("The domains differ in light on dark, so training also saw negatives (`invert`).")
-    phases = Phases({"baseline_": 1, "": 2.3} | ({"reverse_": 2.3} if spec.reverse_validation else {}), context)
 
-    def learn(phase: str, x: Array, y: Ints, unlabelled: Array | None, spec: DannSpec) -> Weights:
-        taught = None
-        if unlabelled is not None and spec.consistency and problem.features != "pixels" and not problem.tabular:
-            taught = teach(x, y, problem.classes, unlabelled, stream(context.seed, "dann teacher"))
-        objective = DannObjective(x, y, problem.classes, unlabelled, taught, spec, context)
-        phases.run(phase, partial(fit, objective, spec, sgd=spec.optimiser == "sgd", clip=spec.clip_norm))
-        return saved(objective.network, objective.pool)
+    method: Literal["dann"] = "dann"
+    recipe: Literal["tuned", "paper"] = "tuned"
+    """The network for `pixels`, and a named set of defaults for the fields that are left null."""
+    reverse_validation: bool = False
+    """Also train from the target back to the source, for a score that needs no target labels."""
+    adversarial: Auto[float] = Field(UNSET, ge=0, le=1e4)
+    """The final lambda of the gradient reversal layer; 0 switches the adversarial term off."""
+    consistency: Auto[float] = Field(UNSET, ge=0, le=1e4)
+    """Weight with which confident predictions on clean target rows teach those on augmented ones."""
+    invert: Auto[bool | Literal["auto"]] = UNSET
+    """Turn half the training images into negatives. `auto` does if the domains differ in light on dark."""
+    tint: Auto[float] = Field(UNSET, ge=0, le=2)
+    """How much of its contrast each colour channel may lose in training; past 1 it may flip. For `pixels` only."""
+    clutter: Auto[float] = Field(UNSET, ge=0, le=3)
+    """Strength of the random patterns that modulate the contrast of training images. For `pixels` only."""
+    zoom: Auto[float] = Field(UNSET, ge=0, le=0.9)
+    """The share by which training images may grow or shrink. For `pixels` only."""
+    optimiser: Auto[Literal["adam", "sgd"]] = UNSET
+    """`sgd` has momentum 0.9."""
+    clip_norm: Auto[float] = Field(UNSET, ge=0, le=1e6)
+    """A longer gradient is cut to this length; 0 is no limit."""
 
-    controls = {"source_only": learn("baseline_", source, y, None, spec)}
-    adapted = learn("", source, y, target, spec)
-    if spec.reverse_validation:
-        assert spec.epochs and spec.batch_size
-        steps = ceil(spec.epochs * max(len(source) / spec.batch_size, 1))
-        as_long = spec.replace(epochs=epochs_for(steps, len(target), spec.batch_size))
-        guesses = predict(adapted, spec, target, context.device).argmax(1)
-        controls["reverse"] = learn("reverse_", target, guesses, problem.x, as_long)
-    return adapted, controls
+    def domain_defaults(self, source: Schema, target: Schema) -> Self:
+        # Where only one domain has colour, they differ in look, and colour says nothing about the class.
+        pixels = self.features == "pixels"
+        unlike = pixels and source.colour != target.colour
+        if self.recipe == "tuned" and unlike:
+            return self.with_defaults(equalize=0.5, tint=2.0, clutter=0.4)
+        return self.with_defaults(equalize=float(self.recipe == "tuned" and pixels), tint=0.0, clutter=0.0)
+
+    def method_defaults(self, data: Summary, pool_rows: int) -> Self:
+        self.require_pixels("equalize", "warp", "invert", "tint", "clutter", "zoom")
+        steps, defaults = self._paper() if self.recipe == "paper" else self._tuned(data.layout)
+        batch_size = self.batch_size or 64
+        rows = self.labelled_rows(data, pool_rows)
+        epochs = epochs_for(steps, rows, batch_size)
+        return self.with_defaults(epochs=epochs, batch_size=batch_size, **defaults).check_steps(rows)
+
+    def _paper(self) -> tuple[int, dict[str, Any]]:
+        return 30_000 if self.features == "pixels" else 2000, {
+            "on_collapse": "fail",
+            "optimiser": "sgd",
+            "learning_rate": 0.01,
+            "schedule": "annealed",
+            "clip_norm": 5.0,
+            "precision": "float32",
+            "adversarial": 1.0,
+            "invert": False,
+            **dict.fromkeys(("consistency", "dropout", "warp", "zoom", "input_noise"), 0.0),
+        }
+
+    def _tuned(self, layout: Schema) -> tuple[int, dict[str, Any]]:
+        shared = {"optimiser": "adam", "learning_rate": 2e-3, "schedule": "trapezoid", "clip_norm": 5.0}
+        if self.features == "pixels":
+            return 2800, shared | {
+                "precision": "auto",
+                "adversarial": 0.3,
+                "consistency": 1.0,
+                "dropout": 0.0,
+                "warp": 1.5,
+                "zoom": 0.3,
+                "invert": "auto",
+                "input_noise": 0.0,
+            }
+        tabular = self.features == "columns" and not is_embedding(layout)
+        return 600, shared | {
+            "precision": "float32",
+            # Aligning whole domains also aligns their class shares, which ruins good embeddings.
+            "adversarial": 0.3 if tabular else 0.03,
+            "consistency": 0.3 if tabular else 1.0,
+            "dropout": 0.2,
+            "input_noise": 0.4,
+            "invert": False,
+            **dict.fromkeys(("warp", "zoom"), 0.0),
+        }
 
 
-def train(problem: Problem, spec: DannSpec, context: Context) -> Weights:
-    return train_with_controls(problem, spec, context)[0]
-
-
-def predict(weights: Weights, spec: DannSpec, x: Array, device: torch.device) -> Floats:
-    return softmax(_apply(Network.forward, weights, spec, x, device), axis=1)
-
-
-def embed(weights: Weights, spec: DannSpec, x: Array, device: torch.device) -> Floats:
-    """[N, width] features, as the two heads see them."""
-    return _apply(Network.features, weights, spec, x, device)
-
-
-def _apply(
-    part: Callable[[Network, Tensor], Tensor], weights: Weights, spec: DannSpec, x: Array, device: torch.device
-) -> Floats:
-    return outputs(Network(x.shape[1:], classes_of(weights, "label_head"), spec), part, weights, x, device)
+METHOD = Method(DannSpec, "core.methods.dann.model")

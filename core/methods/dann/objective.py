@@ -1,6 +1,8 @@
-"""The loss: source cross-entropy + domain loss through the reversal layer + pseudo-labels on the target."""
+"""DANN's network and loss: source cross-entropy + domain loss through the reversal layer + target pseudo-labels."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,13 +11,13 @@ from torch.nn.functional import cross_entropy, softplus
 
 from core.arrays import Array, Floats, Ints
 from core.context import Context
-from core.methods.dann.network import Network
-from core.methods.dann.reversal import ramp, reverse_gradient
-from core.specs.methods.dann import DannSpec
+from core.methods.dann import DannSpec
+from core.seeds import stream
 from core.training.augment import Augmentation, Restyle, dropout
+from core.training.networks import dense, extractor, initialise, shaped
 from core.training.noise import Noise
 from core.training.pseudo_labels import PseudoLabels, pseudo_label_loss
-from core.training.rows import Batches, Pool
+from core.training.rows import Batches, DeviceRows
 
 # Pseudo-labels fade in between these shares of training: earlier ones would mostly be wrong.
 _TEACH_FROM, _TEACH_FULLY = 0.2, 0.4
@@ -40,10 +42,10 @@ class DannObjective:
         spec: DannSpec,
         context: Context,
     ) -> None:
-        assert spec.batch_size and spec.invert != "auto"
+        assert spec.invert != "auto"
         device, self._spec, self._sources = context.device, spec, len(x)
-        self.pool = Pool(x if target is None else np.concatenate([x, target]), device)
-        self.network = Network(x.shape[1:], classes, spec, context.seed)
+        self.pool = DeviceRows(x if target is None else np.concatenate([x, target]), device)
+        self.network = DannNetwork(x.shape[1:], classes, spec, context.seed)
         self._pseudo_labels = PseudoLabels(y, classes)
         self._taught = None if taught is None else torch.tensor(taught, device=device)
         self.model = nn.ModuleList([self.network, self._pseudo_labels]).to(device)
@@ -54,30 +56,30 @@ class DannObjective:
             if len(rows)
         ]
         self._y = torch.tensor(y, dtype=torch.int64, device=device)
-        self._augmentations = [self._augmentation(share * (spec.clutter or 0)) for share in (1, _TARGET_CLUTTER)]
+        self._augmentations = [self._augmentation(share * spec.clutter) for share in (1, _TARGET_CLUTTER)]
 
     def _augmentation(self, clutter: float) -> Augmentation:
         spec, image, device = self._spec, self.pool.image, self.pool.device
-        restyle = Restyle(image, bool(spec.invert), spec.tint or 0, clutter, device) if image else None
-        return Augmentation(image, spec.warp or 0, spec.input_noise or 0, device, spec.zoom or 0, restyle)
+        restyle = Restyle(image, bool(spec.invert), spec.tint, clutter, device) if image else None
+        return Augmentation(image, spec.warp, spec.input_noise, device, spec.zoom, restyle)
 
-    def figures(self, rows: Sequence[Tensor], noise: Noise, done: Tensor) -> dict[str, Tensor]:
+    def losses(self, rows: Sequence[Tensor], noise: Noise, done: Tensor) -> dict[str, Tensor]:
         spec, network, sources = self._spec, self.network, rows[0].shape[1]
         clean = [self.pool[batch] for batch in rows]
         augmented = [augment(x, noise)[0] for augment, x in zip(self._augmentations, clean, strict=False)]
         features = network.features(torch.cat(augmented))
-        logits = network.label_head(dropout(features[None], spec.dropout or 0, noise)[0]).float()
-        figures = {"loss": cross_entropy(logits[:sources], self._y[rows[0][0]])}
+        logits = network.label_head(dropout(features[None], spec.dropout, noise)[0]).float()
+        losses = {"loss": cross_entropy(logits[:sources], self._y[rows[0][0]])}
         if len(rows) > 1:
-            domain = network.domain_head(reverse_gradient(features, (spec.adversarial or 0) * ramp(done))).float()
+            domain = network.domain_head(reverse_gradient(features, spec.adversarial * ramp(done))).float()
             # Binary cross-entropy, with each domain counting half however few rows it has.
             domain_loss = (softplus(domain[:sources]).mean() + softplus(-domain[sources:]).mean()) / 2
-            figures = {"loss": figures["loss"] + domain_loss, "label_loss": figures["loss"], "domain_loss": domain_loss}
+            losses = {"loss": losses["loss"] + domain_loss, "label_loss": losses["loss"], "domain_loss": domain_loss}
         if len(rows) > 1 and spec.consistency:
-            taught, figures["confident_share"] = self._target_loss(rows[1][0], clean[1][0], logits[sources:])
+            taught, losses["confident_share"] = self._target_loss(rows[1][0], clean[1][0], logits[sources:])
             fade = ((done - _TEACH_FROM) / (_TEACH_FULLY - _TEACH_FROM)).clamp(0, 1)
-            figures["loss"] = figures["loss"] + spec.consistency * fade * taught
-        return {name: figure[None] for name, figure in figures.items()}
+            losses["loss"] = losses["loss"] + spec.consistency * fade * taught
+        return {name: loss[None] for name, loss in losses.items()}
 
     def _target_loss(self, rows: Tensor, clean: Tensor, student: Tensor) -> tuple[Tensor, Tensor]:
         if self._taught is not None:
@@ -86,3 +88,57 @@ class DannObjective:
             teacher = self.network(clean)
         # Only a network on pixels is prone to lose a class. Elsewhere the source's shares would do more harm than good.
         return self._pseudo_labels(teacher, student) if self.pool.image else pseudo_label_loss(teacher, student)
+
+
+class _Reversal(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, strength: Tensor) -> Tensor:
+        context.save_for_backward(strength)
+        return x.view_as(x)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        (strength,) = context.saved_tensors
+        return -strength * gradient, None
+
+
+def reverse_gradient(x: Tensor, strength: Tensor) -> Tensor:
+    """`x` itself, whose gradient is multiplied by minus the scalar `strength`, lambda, on its way back."""
+    return _Reversal.apply(x, strength)
+
+
+def ramp(done: Tensor) -> Tensor:
+    """From 0 to nearly 1 over training, so that the domain head learns before it is heeded."""
+    return 2 / (1 + torch.exp(-10 * done)) - 1
+
+
+def _paper_convolutions(height: int, width: int, channels: int) -> nn.Sequential:
+    padding = 0 if min(height, width) >= 16 else 2  # Without it, nothing is left of a smaller image.
+    layers = [
+        layer
+        for shape in pairwise((channels, 32, 48))
+        for layer in (nn.Conv2d(*shape, 5, padding=padding), nn.MaxPool2d(2, ceil_mode=True), nn.ReLU())
+    ]
+    return nn.Sequential(*layers, nn.Flatten())
+
+
+class DannNetwork(nn.Module):
+    """For rows of `shape`: convolutional for images (H, W, C), else with one hidden layer. It has no batch norm."""
+
+    def __init__(self, shape: tuple[int, ...], classes: int, spec: DannSpec, seed: int = 0) -> None:
+        super().__init__()
+        self._shape, self._equalize = shape, spec.equalize
+        paper = spec.recipe == "paper"
+        self.extractor = _paper_convolutions(*shape) if paper and len(shape) == 3 else extractor(shape)
+        width = self.features(torch.zeros(1, *shape).flatten(1)).shape[1]
+        self.label_head = dense(width, 100, 100, classes) if paper else dense(width, 128, classes)
+        self.domain_head = dense(width, 100 if paper else 128, 1)
+        initialise(self, stream(seed, "dann"))
+
+    def features(self, x: Tensor) -> Tensor:
+        """[B, width] from flattened rows [B, size]."""
+        return self.extractor(shaped(x, self._shape, self._equalize))
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Class logits, float32 [B, classes]."""
+        return self.label_head(self.features(x)).float()

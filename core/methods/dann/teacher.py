@@ -5,12 +5,10 @@ from scipy.optimize import nnls
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from core.arrays import Array, Floats, Ints
+from core.arrays import Array, Floats, Ints, in_blocks
+from core.features.graph import FEWEST_FOR_DIRECTIONS, Embedding, Graph
+from core.features.neighbours import NeighbourIndex
 from core.features.scaling import Scaler
-from core.methods.blocks import in_blocks
-from core.methods.propagation.embedding import Embedding
-from core.methods.propagation.index import Index
-from core.methods.propagation.spreading import Graph
 
 _DIMENSIONS, _NEIGHBOURS, _ALPHA = 32, 10, 0.9
 _MOST_SOURCE_ROWS = 20_000
@@ -33,7 +31,7 @@ def teach(source: Array, y: Ints, classes: int, target: Array, rng: np.random.Ge
     if len(seen) == 1:
         return np.tile(np.where(np.arange(classes) == seen, 0, -20).astype(np.float32), (len(target), 1))
 
-    embedding = Embedding.fit(target, _DIMENSIONS, rng, directional=True)
+    embedding = Embedding.fit(target, _DIMENSIONS, rng, FEWEST_FOR_DIRECTIONS)
     own = embedding.projection(source)
     model = LogisticRegression(C=_FLEXIBILITY / len(y), class_weight="balanced", max_iter=300).fit(own, y)
     # The source's shares are a guess at the target's, and needed only as far as the classes overlap.
@@ -44,7 +42,7 @@ def teach(source: Array, y: Ints, classes: int, target: Array, rng: np.random.Ge
     scores[:, seen] = softmax(logits + overlap * np.log(np.bincount(y)), axis=1)
 
     points = in_blocks(embedding, target)
-    graph = Graph.of(Index.build(points, rng).search(points, _NEIGHBOURS + 1))
+    graph = Graph.of(NeighbourIndex.build(points, rng).search(points, _NEIGHBOURS + 1))
     return np.log(graph.spread(scores, _ALPHA, lambda _: None) + 1e-6)
 
 

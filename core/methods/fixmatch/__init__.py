@@ -1,30 +1,56 @@
-"""FixMatch (Sohn et al., 2020), started from `propagation`'s labels."""
+"""FixMatch's spec, with its defaults for pixels and for other features."""
 
-import torch
-from scipy.special import softmax
+from typing import Literal, Self
 
-from core.arrays import Array, Floats
-from core.context import Context
-from core.methods import Problem, Weights
-from core.methods.fixmatch.network import Network
-from core.methods.fixmatch.objective import FixMatchObjective
-from core.methods.fixmatch.start import fit_start, predict_start
-from core.methods.networks import classes_of, outputs, saved
-from core.specs.methods.fixmatch import FixMatchSpec
-from core.training.loop import fit
+from pydantic import Field
+
+from core.errors import BadSpec
+from core.methods import Method
+from core.specs.base import UNSET, Auto
+from core.specs.dataset import Summary
+from core.specs.neural import NeuralSpec, epochs_for
 
 
-def train(problem: Problem, spec: FixMatchSpec, context: Context) -> Weights:
-    """The network's weights, and `propagation`'s if it keeps a say."""
-    start, first_logits = fit_start(problem, spec, context) if spec.start == "propagation" else ({}, None)
-    objective = FixMatchObjective(problem, first_logits, spec, context)
-    fit(objective, spec, context)
-    return saved(objective.student, objective.pool) | (start if spec.anchor else {})
+class FixMatchSpec(NeuralSpec):
+    """Predictions on clean rows teach a network on augmented ones. It starts from `propagation`'s labels."""
+
+    method: Literal["fixmatch"] = "fixmatch"
+    start: Literal["propagation", "labels"] = "propagation"
+    """What teaches first: `propagation`'s scores for every row, or the labelled rows alone."""
+    anchor: Auto[float] = Field(UNSET, ge=0, le=1)
+    """The say that `propagation` keeps, in the pseudo-labels and in the model; 0 leaves the network alone."""
+    focus: Auto[float] = Field(UNSET, ge=0, le=4)
+    """Further rows in a step, as a multiple of `batch_size`, from those that `propagation` is least sure of."""
+    threshold: Auto[float] = Field(UNSET, ge=0, le=1)
+    """The confidence from which a pseudo-label teaches."""
+    soft: Auto[bool] = UNSET
+    """Whether a pseudo-label is the teacher's probabilities, or else its likeliest class."""
+    averaging: float = Field(0.99, ge=0, le=0.9999)
+    """How much of itself the teacher, a running mean of the network's weights, keeps in a step; 0 is no averaging."""
+
+    def method_defaults(self, data: Summary, pool_rows: int) -> Self:
+        self.require_pixels("equalize", "warp")
+        pixels, batch_size = self.features == "pixels", self.batch_size or 32
+        spec = self._started().with_defaults(
+            epochs=epochs_for(1500 if pixels else 1000, pool_rows, batch_size),
+            batch_size=batch_size,
+            learning_rate=3e-3,
+            schedule="trapezoid",
+            precision="auto" if pixels else "float32",
+            dropout=0.0,
+            equalize=0.5 if pixels else 0.0,
+            warp=0.75 if pixels else 0.0,
+            input_noise=0.0 if pixels else 0.3,
+        )
+        return spec.check_steps(pool_rows)
+
+    def _started(self) -> Self:
+        if self.start == "propagation":
+            return self.with_defaults(anchor=0.5, focus=1.0, threshold=0.0, soft=True)
+        for field in ("anchor", "focus"):
+            if getattr(self, field):
+                raise BadSpec(field, "needs start 'propagation', and this is 'labels'; drop one of the two")
+        return self.with_defaults(anchor=0.0, focus=0.0, threshold=0.95, soft=False)
 
 
-def predict(weights: Weights, spec: FixMatchSpec, x: Array, device: torch.device) -> Floats:
-    network = Network(x.shape[1:], classes_of(weights, "head"), spec)
-    logits = outputs(network, Network.forward, weights, x, device)
-    if spec.anchor:
-        logits = (1 - spec.anchor) * logits + spec.anchor * predict_start(weights, spec, x, device)
-    return softmax(logits, axis=1)
+METHOD = Method(FixMatchSpec, "core.methods.fixmatch.model")

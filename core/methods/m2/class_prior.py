@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from core.arrays import Array, Floats
-from core.methods import Problem
+from core.methods import TrainingSet
 from core.methods.logistic import fit_logistic, predict_logistic
 from core.methods.shares import labelled_at_random, pool_shares
 from core.seeds import stream
@@ -33,13 +33,13 @@ class ClassPrior(nn.Module):
     start: Tensor
     sampled: Tensor
 
-    def __init__(self, problems: Sequence[Problem], seeds: Sequence[int], *, estimated: bool) -> None:
+    def __init__(self, train_sets: Sequence[TrainingSet], seeds: Sequence[int], *, estimated: bool) -> None:
         super().__init__()
-        equal = np.full((len(seeds), problems[0].classes), 1 / problems[0].classes)
-        start = np.stack(list(map(_first_estimate, problems, seeds))) if estimated else equal
+        equal = np.full((len(seeds), train_sets[0].classes), 1 / train_sets[0].classes)
+        start = np.stack(list(map(_first_estimate, train_sets, seeds))) if estimated else equal
         for name in ("shares", "predicted", "start"):
             self.register_buffer(name, torch.tensor(start, dtype=torch.float32))
-        sampled = [[estimated and labelled_at_random(problem)] for problem in problems]
+        sampled = [[estimated and labelled_at_random(train_set)] for train_set in train_sets]
         self.register_buffer("sampled", torch.tensor(sampled), persistent=False)
         self._estimated = estimated
 
@@ -60,13 +60,13 @@ class ClassPrior(nn.Module):
         return evenness * divergence + _FLOOR_WEIGHT * shortfall
 
 
-def _first_estimate(problem: Problem, seed: int) -> Floats:
+def _first_estimate(train_set: TrainingSet, seed: int) -> Floats:
     """The pool's shares, as far as the labels and a linear model show them."""
     generator = stream(seed, "class shares")
 
     def predict(x: Array) -> Floats:
-        rows = np.union1d(problem.labelled, generator.permutation(len(problem.x))[:_SCALING_ROWS])
-        sample = replace(problem, x=problem.x[rows], y=problem.y[rows], sampled=problem.sampled[rows])
+        rows = np.union1d(train_set.labelled, generator.permutation(len(train_set.x))[:_SCALING_ROWS])
+        sample = replace(train_set, x=train_set.x[rows], y=train_set.y[rows], sampled=train_set.sampled[rows])
         return predict_logistic(fit_logistic(sample), x)
 
-    return pool_shares(problem, predict, generator)
+    return pool_shares(train_set, predict, generator)

@@ -11,8 +11,8 @@ import torch
 from numpy.polynomial.hermite_e import hermegauss
 from torch import Tensor
 
+from core.methods.m2 import DivergenceName
 from core.methods.m2.priors import normal_cdf
-from core.specs.methods.m2 import DivergenceName
 
 LOG_CAP = 10.0
 """Past e^LOG_CAP, the exponential in M(a) goes on as a straight line, so that it cannot overflow."""

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import hardtanh
 
-from core.specs.methods.m2 import PriorName
+from core.methods.m2 import PriorName
 
 # Beyond this, float32 rounds Phi(u) to 1. A standard normal gets there once in 1.7 million draws.
 _TAIL = 5.0

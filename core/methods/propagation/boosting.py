@@ -3,10 +3,8 @@
 import numpy as np
 from scipy.special import softmax
 
-from core.arrays import Array, Floats, Ints
-from core.methods import Weights
-from core.methods.blocks import in_blocks
-from core.methods.propagation.learner import Lesson, Task
+from core.arrays import Array, Floats, Ints, Weights, in_blocks
+from core.methods.propagation.learner import FitRequest, FitResult
 
 _TREES, _DEPTH, _RATE = 50, 5, 0.4
 _RIDGE = 2
@@ -17,22 +15,22 @@ _CUTS_PER_LEVEL = 48
 _MAX_ROWS, _JUDGING_ROWS = 10_000, 1000
 
 
-def learn(task: Task) -> Lesson:
-    return task.refitted(lambda rows: _fit(task, task.rng.permutation(rows)[:_MAX_ROWS]), evidence)
+def learn(request: FitRequest) -> FitResult:
+    return request.refitted(lambda rows: _fit(request, request.rng.permutation(rows)[:_MAX_ROWS]), logits)
 
 
-def evidence(weights: Weights, x: Array) -> Floats:
+def logits(weights: Weights, x: Array) -> Floats:
     def summed(block: Floats) -> Floats:
         leaves = (block[:, weights["column"]] > weights["threshold"]) @ 2 ** np.arange(weights["column"].shape[1])
-        return sum(values[leaf] for values, leaf in zip(weights["values"], leaves.T, strict=True))
+        return weights["values"][np.arange(leaves.shape[1]), leaves].sum(1)
 
     return in_blocks(summed, x).astype(float)
 
 
-def _fit(task: Task, rows: Ints) -> Weights:
-    x, classes, rng = task.problem.x[rows], task.problem.classes, task.rng
+def _fit(request: FitRequest, rows: Ints) -> Weights:
+    x, classes, rng = request.train_set.x[rows], request.train_set.classes, request.rng
     columns, thresholds = _cuts(x[:_JUDGING_ROWS])
-    by_column, truth = np.ascontiguousarray(x.T), np.eye(classes, dtype=np.float32)[task.problem.y[rows]]
+    by_column, truth = np.ascontiguousarray(x.T), np.eye(classes, dtype=np.float32)[request.train_set.y[rows]]
     cuts, values = np.zeros((_TREES, _DEPTH), int), np.zeros((_TREES, 2**_DEPTH, classes), np.float32)
     logits = np.zeros_like(truth)
     for tree in range(_TREES):

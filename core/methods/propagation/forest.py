@@ -8,10 +8,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.tree import ExtraTreeClassifier
 
-from core.arrays import Array, Floats, Ints
-from core.methods import Weights
-from core.methods.blocks import in_blocks
-from core.methods.propagation.learner import Lesson, Task
+from core.arrays import Array, Floats, Ints, Weights, in_blocks
+from core.methods.propagation.learner import FitRequest, FitResult
 
 _TREES = 120
 _ROWS_PER_TREE = 20_000
@@ -77,21 +75,22 @@ class _Walk:
         return counts.reshape(len(x), classes) / len(roots)
 
 
-def learn(task: Task) -> Lesson:
-    """Trees take turns to go without a fold, so the one forest also gives the held-out evidence."""
-    problem, allowed = task.problem, task.training_sets
+def learn(request: FitRequest) -> FitResult:
+    """Trees take turns to go without a fold, so the one forest also gives the held-out logits."""
+    train_set, allowed = request.train_set, request.training_sets
     trees, turns = [], len(allowed)
     for number in range(_TREES):
-        task.progress(number / _TREES)
-        rows = task.rng.permutation(allowed[number % turns])[:_ROWS_PER_TREE]
-        trees.append(_Tree.of(_grow(problem.x[rows], problem.y[rows], _MAX_LEAVES, task.rng)))
+        request.progress(number / _TREES)
+        rows = request.rng.permutation(allowed[number % turns])[:_ROWS_PER_TREE]
+        trees.append(_Tree.of(_grow(train_set.x[rows], train_set.y[rows], _MAX_LEAVES, request.rng)))
     held_out = [
-        evidence(_joined(trees[turn::turns], problem.classes), problem.x[fold]) for turn, fold in enumerate(task.folds)
+        logits(_joined(trees[turn::turns], train_set.classes), train_set.x[fold])
+        for turn, fold in enumerate(request.folds)
     ]
-    return Lesson(_joined(trees, problem.classes), held_out)
+    return FitResult(_joined(trees, train_set.classes), held_out)
 
 
-def evidence(weights: Weights, x: Array) -> Floats:
+def logits(weights: Weights, x: Array) -> Floats:
     return np.log(in_blocks(_Walk.of(weights).votes, x, _WALKING_ROWS) + _LEAST_VOTE)
 
 

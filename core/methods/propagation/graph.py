@@ -4,13 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from core.arrays import Array, Floats, Ints
-from core.methods import Weights
-from core.methods.blocks import in_blocks
-from core.methods.propagation.embedding import Embedding
-from core.methods.propagation.index import Index, Neighbours
-from core.methods.propagation.learner import Lesson, Task
-from core.methods.propagation.spreading import Graph, affinity, reach
+from core.arrays import Array, Floats, Ints, Weights, in_blocks
+from core.features.graph import FEWEST_FOR_DIRECTIONS, Embedding, Graph, affinity, reach
+from core.features.neighbours import NeighbourIndex, Neighbours
+from core.methods.propagation.learner import FitRequest, FitResult
 
 _MAX_KEPT_POINTS = 100_000
 _MAX_KEPT_SCORES = 10_000_000
@@ -22,26 +19,30 @@ _NOTEWORTHY = 0.05
 _WHITENING = {"hog": 0.7}
 
 
-def learn(task: Task) -> Lesson:
-    problem, neighbours = task.problem, task.spec.neighbours
-    whitening = _WHITENING.get(problem.features, 0)
+def learn(request: FitRequest) -> FitResult:
+    train_set, neighbours = request.train_set, request.spec.neighbours
+    whitening = _WHITENING.get(train_set.features, 0)
     embedding = Embedding.fit(
-        problem.x, task.spec.dimensions, task.rng, directional=not problem.tabular, whitening=whitening
+        train_set.x,
+        request.spec.dimensions,
+        request.rng,
+        None if train_set.tabular else FEWEST_FOR_DIRECTIONS,
+        whitening,
     )
-    points, node = _distinct(in_blocks(embedding, problem.x))
-    index = Index.build(points, task.rng)
-    near = index.search(points, neighbours + 1, lambda done: task.progress(done / 2))
-    masses = _spread(Graph.of(near), node, task)
+    points, node = _distinct(in_blocks(embedding, train_set.x))
+    index = NeighbourIndex.build(points, request.rng)
+    near = index.search(points, neighbours + 1, lambda done: request.progress(done / 2))
+    masses = _spread(Graph.of(near), node, request)
     reaches = reach(near)
-    held_out = [_from_neighbours(_as_new(near, node, fold), reaches, _scores(next(masses))) for fold in task.folds]
+    held_out = [_from_neighbours(_as_new(near, node, fold), reaches, _scores(next(masses))) for fold in request.folds]
     scores = _scores(next(masses))
     if (unreached := np.mean(scores.sum(1)[node] == 0)) >= _NOTEWORTHY:
-        task.note(
+        request.note(
             f"{unreached:.0%} of the training rows lie in groups that no label reaches through the graph. "
             "A selection will find rows to label there."
         )
-    most = min(_MAX_KEPT_POINTS, _MAX_KEPT_SCORES // problem.classes)
-    kept = np.sort(task.rng.permutation(len(points))[:most])
+    most = min(_MAX_KEPT_POINTS, _MAX_KEPT_SCORES // train_set.classes)
+    kept = np.sort(request.rng.permutation(len(points))[:most])
     weights = embedding.weights() | {
         "points": points[kept].astype(np.int16),
         "centres": index.centres,
@@ -50,11 +51,11 @@ def learn(task: Task) -> Lesson:
         "scores": scores[kept].astype(np.float16),
         "neighbours": np.array([neighbours]),
     }
-    return Lesson(weights, held_out)
+    return FitResult(weights, held_out)
 
 
-def evidence(weights: Weights, x: Array) -> Floats:
-    index = Index(weights["points"].astype(np.float32), weights["centres"].copy(), weights["cell"])
+def logits(weights: Weights, x: Array) -> Floats:
+    index = NeighbourIndex(weights["points"].astype(np.float32), weights["centres"].copy(), weights["cell"])
     near = index.search(in_blocks(Embedding.of(weights), x), weights["neighbours"].item())
     return _from_neighbours(near, weights["reach"], weights["scores"])
 
@@ -85,21 +86,21 @@ def _distinct(points: Floats) -> tuple[Floats, Ints]:
     return points[first], node
 
 
-def _spread(graph: Graph, node: Ints, task: Task) -> Iterator[Floats]:
+def _spread(graph: Graph, node: Ints, request: FitRequest) -> Iterator[Floats]:
     """[nodes, classes] label mass without each fold in turn, and last from all labels."""
-    problem, nodes = task.problem, len(graph.adjacency)
+    train_set, nodes = request.train_set, len(graph.adjacency)
     # A label need travel no further than to the next one.
-    alpha = min(task.spec.alpha, 1 - 0.5 * len(np.unique(node[problem.labelled])) / nodes)
-    sources = task.training_sets
-    together = max(1, _SPREAD_VALUES // (nodes * problem.classes))
+    alpha = min(request.spec.alpha, 1 - 0.5 * len(np.unique(node[train_set.labelled])) / nodes)
+    sources = request.training_sets
+    together = max(1, _SPREAD_VALUES // (nodes * train_set.classes))
     for start in range(0, len(sources), together):
         batch = sources[start : start + together]
-        seeds = np.zeros((nodes, len(batch), problem.classes), np.float32)
+        seeds = np.zeros((nodes, len(batch), train_set.classes), np.float32)
         for place, rows in enumerate(batch):
-            np.add.at(seeds[:, place], (node[rows], problem.y[rows]), 1)
+            np.add.at(seeds[:, place], (node[rows], train_set.y[rows]), 1)
 
         def progress(done: float, start: int = start, count: int = len(batch)) -> None:
-            task.progress((1 + (start + done * count) / len(sources)) / 2)
+            request.progress((1 + (start + done * count) / len(sources)) / 2)
 
         yield from graph.spread(seeds.reshape(nodes, -1), alpha, progress).reshape(seeds.shape).swapaxes(0, 1)
 

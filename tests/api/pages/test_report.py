@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from api.pages import charts
-from core.specs.exhibits import Exhibits
+from core.specs.diagnostics import Diagnostics
 from store import files
 from store.tables import Task
 from tests.outcomes import report, submit
@@ -108,11 +108,11 @@ def test_a_list_of_grids_meets_in_one_table(client):
     assert rows in section(client, job, "sheet-1")
 
 
-def test_exhibits_are_drawn_where_a_run_kept_them_and_their_text_is_escaped(client):
+def test_diagnostics_are_drawn_where_a_run_kept_them_and_their_text_is_escaped(client):
     job = submit(client, lambda *_: report(45), dataset="wine")
     assert section(client, job, "elbows") is None
     scatter = {"source": [(0, 0)], "target": [(1, -1)]}
-    exhibits = Exhibits(
+    diagnostics = Diagnostics(
         pca={"values": [0.6, 0.3, 0.1], "chosen": 3, "elbow": 2},
         kmeans={"values": [1, 0.3, 0.2], "chosen": 2, "elbow": 2},
         contrasts={0: [{"column": "<b>ash</b>", "cluster": "2.5", "others": "1.5"}]},
@@ -122,8 +122,8 @@ def test_exhibits_are_drawn_where_a_run_kept_them_and_their_text_is_escaped(clie
     backend = client.app.state.backend
     with backend.database.read() as session:
         task = session.get_one(Task, client.get(f"{job}/results").json()["cells"][0]["runs"][0])
-    with (backend.storage / files.of_attempt(task)).writing(files.EXHIBITS) as path:
-        path.write_text(exhibits.model_dump_json())
+    with (backend.storage / files.of_attempt(task)).writing(files.DIAGNOSTICS) as path:
+        path.write_text(diagnostics.model_dump_json())
     assert "elbow, in use: 2" in section(client, job, "elbows")
     assert "elbow: 2 in use: 3" in section(client, job, "elbows")
     assert "&lt;b&gt;ash&lt;/b&gt; 2.5 1.5" in section(client, job, "weakest")

@@ -3,9 +3,9 @@ from collections import Counter
 
 import numpy as np
 
+from core.arrays import digest
 from core.data.prediction_table import split_csv
 from core.data.predictions import Predictions
-from core.validation.split import digest
 from tests.samples import blobs, relabelled, run
 
 

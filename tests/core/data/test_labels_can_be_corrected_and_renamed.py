@@ -22,12 +22,12 @@ class Stored:
         dataset = Dataset.from_arrays(np.zeros((rows, 1)), np.zeros(rows, int))
         self.dataset, self.folder = replace(dataset, labels=labels, **fields), Folder(path)
         self.dataset.save(self.folder)
-        self.file, self.census = FIRST_LABELS, self.dataset.summary().census
+        self.file, self.label_counts = FIRST_LABELS, self.dataset.summary().label_counts
 
     def change(self, labels, rename=(), picked=(), chosen=()):
         change = Change(labels, dict(rename), picked, chosen)
-        changed = write_change(ItemIndex(self.folder), self.file, self.census, change)
-        self.file, self.census, self.notes = changed.file, changed.census, changed.notes
+        changed = write_change(ItemIndex(self.folder), self.file, self.label_counts, change)
+        self.file, self.label_counts, self.notes = changed.file, changed.label_counts, changed.notes
         return Dataset.load(self.folder, self.file).labels
 
 
@@ -99,7 +99,7 @@ def test_exact_labels_stay_apart_in_posts_and_renames(tmp_path):
     stored = Stored(tmp_path, Labels.of(["AA", "Aa"], np.array([0, 1, -1]), exact=True))
     assert stored.change({2: "aa"}).classes == ("AA", "Aa", "aa")
     assert stored.change({}, {"Aa": "aA"}).names(np.arange(3)) == ["AA", "aA", "aa"]
-    assert stored.census.exact and not stored.notes
+    assert stored.label_counts.exact and not stored.notes
 
 
 def test_only_a_new_label_on_a_picked_row_becomes_chosen(tmp_path):
@@ -129,12 +129,14 @@ def test_every_version_reads_back_as_it_was_made_and_its_counts_are_right(tmp_pa
     names, versions = stored.dataset.labels.names(rows), {}
     for _ in range(80):
         rename = (
-            {random.choice(list(stored.census.classes)): random.choice(list("abcd"))} if random.random() < 0.2 else {}
+            {random.choice(list(stored.label_counts.classes)): random.choice(list("abcd"))}
+            if random.random() < 0.2
+            else {}
         )
         posted = {int(row): random.choice([*"abc", None]) for row in random.choice(40, random.integers(6))}
         labels = stored.change(posted, rename, picked=range(0, 40, 3))
         versions[stored.file] = names = [posted.get(row, rename.get(name, name)) for row, name in enumerate(names)]
-        assert stored.census.model_dump_json() == labels.census(in_test, groups).model_dump_json()
+        assert stored.label_counts.model_dump_json() == labels.label_counts(in_test, groups).model_dump_json()
     assert {file: Dataset.load(stored.folder, file).labels.names(rows) for file in versions} == versions
 
 

@@ -12,7 +12,7 @@ from core.data.readers import read_upload
 from core.data.readers.labels import read_label_file
 from core.errors import BadData
 from core.monitor import Monitor
-from core.specs.dataset import Census, ImportOptions
+from core.specs.dataset import ImportOptions, LabelCounts
 
 # A cell with both line breaks and commas looks like rows that a stray quote swallowed, which the reader refuses.
 TEXT = st.one_of(st.text(f"'=+-@\t ;|\"#.1eaé고{more}", min_size=1, max_size=6) for more in (",", "\r\n")).filter(
@@ -21,8 +21,8 @@ TEXT = st.one_of(st.text(f"'=+-@\t ;|\"#.1eaé고{more}", min_size=1, max_size=6
 
 
 def read(data, classes=(), exact=False, **options):
-    census = Census(classes=dict.fromkeys(classes, 1), exact=exact)
-    return read_label_file(data, ImportOptions(**options), census, Monitor())
+    label_counts = LabelCounts(classes=dict.fromkeys(classes, 1), exact=exact)
+    return read_label_file(data, ImportOptions(**options), label_counts, Monitor())
 
 
 def cells(frame):

@@ -7,8 +7,9 @@ from scipy.fft import dctn
 
 from core.context import Context
 from core.data.inputs import Pixels
-from core.features.encoder import Source, features_of
+from core.features.encoder import features_of
 from core.features.handcrafted import handcrafted
+from tests.samples import unlabelled
 
 
 def noise(*shape):
@@ -21,7 +22,7 @@ def features(image):
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (5, 13, 3), (28, 28, 1), (80, 70, 3)])
 def test_any_image_gives_323_finite_values(shape):
-    x = features_of("handcrafted", Source(Pixels(noise(3, *shape))), np.arange(3), Context())
+    x = features_of("handcrafted", unlabelled(Pixels(noise(3, *shape))), np.arange(3), Context())
     assert x.shape == (3, 323)
     assert x.dtype == np.float32
     assert np.isfinite(x).all()

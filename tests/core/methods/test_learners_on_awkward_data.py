@@ -8,9 +8,9 @@ from hypothesis.extra.numpy import arrays
 from sklearn.datasets import load_digits, make_blobs
 
 from core.context import Context
-from core.methods import Problem, method_named
+from core.methods import TrainingSet
+from core.methods.registry import METHODS, parse_spec
 from core.monitor import Monitor
-from core.specs.methods import parse_spec
 
 SPECS = {
     "propagation": {},
@@ -28,10 +28,10 @@ def spec(request):
 
 def trained(spec, x, y, shown, context=None):
     """The function from rows to scores, after seeing the labels of the rows `shown`."""
-    hidden, context, method = np.full(len(y), -1), context or Context(), method_named(spec.method)
+    hidden, context, method = np.full(len(y), -1), context or Context(), METHODS[spec.method]
     hidden[shown] = y[shown]
-    problem = Problem(x, hidden, hidden >= 0, "pixels" if x.dtype == np.uint8 else "columns")
-    weights = method.train(problem, spec, context)
+    train_set = TrainingSet(x, hidden, hidden >= 0, "pixels" if x.dtype == np.uint8 else "columns")
+    weights = method.train(train_set, spec, context)
     return lambda rows: method.predict(weights, spec, rows, context.device)
 
 

@@ -3,10 +3,11 @@ import pytest
 from scipy.special import softmax
 
 from core.context import Context
-from core.methods import Problem, propagation
+from core.methods import TrainingSet
 from core.methods.m2.class_prior import ClassPrior
+from core.methods.propagation import model as propagation
+from core.methods.registry import parse_spec
 from core.methods.shares import pool_shares, share_shift
-from core.specs.methods import parse_spec
 
 
 def estimate(function, sizes, labels, sampled, stratified=False):
@@ -14,8 +15,8 @@ def estimate(function, sizes, labels, sampled, stratified=False):
     rng, y = np.random.default_rng(0), np.repeat([0, 1], sizes)
     x = (rng.normal(size=len(y)) + 3 * y - 1.5)[:, None].astype(np.float32)
     shown = np.concatenate([np.arange(size) < count for size, count in zip(sizes, labels, strict=True)])
-    problem = Problem(x, np.where(shown, y, -1), shown & sampled, "columns", stratified=stratified)
-    return function(problem, lambda x: softmax(x * [-1.5, 1.5] + np.log(labels), axis=1), rng)
+    train_set = TrainingSet(x, np.where(shown, y, -1), shown & sampled, "columns", stratified=stratified)
+    return function(train_set, lambda x: softmax(x * [-1.5, 1.5] + np.log(labels), axis=1), rng)
 
 
 @pytest.mark.parametrize(("labels", "sampled"), [([50, 50], True), ([60, 40], False)])
@@ -39,17 +40,17 @@ def doubtful_rows():
     x = np.column_stack([rng.normal(size=2000) + 2 * y, rng.normal(size=2000)]).astype(np.float32)
     shown = np.abs(x[:, 0] - 1.87) < rng.exponential(0.25, 2000)
     audit = rng.random(2000) < 0.015
-    return Problem(x, np.where(shown | audit, y, -1), audit, "columns"), y
+    return TrainingSet(x, np.where(shown | audit, y, -1), audit, "columns"), y
 
 
 def test_labelling_doubtful_rows_leaves_the_boundary_where_it_belongs():
-    (problem, y), spec = doubtful_rows(), parse_spec({"dataset": "any"})
-    predicted = propagation.predict(propagation.train(problem, spec, Context()), spec, problem.x, None).argmax(1)
+    (train_set, y), spec = doubtful_rows(), parse_spec({"dataset": "any"})
+    predicted = propagation.predict(propagation.train(train_set, spec, Context()), spec, train_set.x, None).argmax(1)
     assert np.mean(predicted[y == 1]) > 0.45  # The best boundary finds 55% of them.
     assert np.mean(predicted == y) > 0.89
 
 
 def test_the_class_prior_of_m2_is_not_the_share_among_chosen_rows():
-    problem, _ = doubtful_rows()
-    assert np.mean(problem.y[problem.labelled]) > 0.35
-    assert ClassPrior([problem], [0], estimated=True).shares[0, 1].item() == pytest.approx(0.15, abs=0.05)
+    train_set, _ = doubtful_rows()
+    assert np.mean(train_set.y[train_set.labelled]) > 0.35
+    assert ClassPrior([train_set], [0], estimated=True).shares[0, 1].item() == pytest.approx(0.15, abs=0.05)

@@ -7,11 +7,10 @@ from core.context import Context
 from core.data.dataset import Dataset
 from core.data.inputs import Pixels
 from core.errors import BadSpec
-from core.features.encoder import Source
-from core.methods.smallnet import SmallNet
+from core.methods.registry import parse_spec
+from core.methods.supervised.smallnet import SmallNet
 from core.model import Model
-from core.specs.methods import parse_spec
-from tests.samples import accuracy, blobs, digits, run
+from tests.samples import accuracy, blobs, digits, run, unlabelled
 
 SMALLNET = {"method": "supervised", "model": "smallnet"}
 
@@ -26,7 +25,7 @@ def test_it_learns_digits_and_its_file_scores_a_row_alone_as_in_company():
     dataset = digits(600, 100)
     outcome = run(dataset, epochs=12, batch_size=32, **SMALLNET)
     assert accuracy(outcome) >= 0.85
-    alone = Model.from_bytes(outcome.model_file).predict(Source(Pixels(dataset.inputs.array[5:8])), Context(seed=9))
+    alone = Model.from_bytes(outcome.model_file).predict(unlabelled(Pixels(dataset.inputs.array[5:8])), Context(seed=9))
     assert alone == pytest.approx(outcome.predictions.scores[5:8], abs=1e-4)
 
 

@@ -1,15 +1,16 @@
 import numpy as np
 
 from core.context import Context
-from core.methods import Problem, sssvad
-from core.specs.methods.sssvad import SssvadSpec
+from core.methods import TrainingSet
+from core.methods.sssvad import SssvadSpec
+from core.methods.sssvad import model as sssvad
 
 
 def fitted(x, y, labels, **fields):
     """The weights, and their accuracy on the pool."""
     shown, spec, context = np.arange(len(y)) < labels, SssvadSpec(dataset="any", **fields), Context()
-    problem = Problem(x.astype(np.float32), np.where(shown, y, -1), shown, "columns")
-    weights = sssvad.train(problem, spec, context)
+    train_set = TrainingSet(x.astype(np.float32), np.where(shown, y, -1), shown, "columns")
+    weights = sssvad.train(train_set, spec, context)
     return weights, np.mean(sssvad.predict(weights, spec, x, context.device).argmax(1) == y)
 
 

@@ -3,16 +3,17 @@ from sklearn.datasets import make_circles
 from sklearn.svm import LinearSVC
 
 from core.context import Context
-from core.methods import Problem, tsvm
-from core.methods.tsvm.switching import transduce
+from core.methods import TrainingSet
+from core.methods.tsvm import TsvmSpec
+from core.methods.tsvm import model as tsvm
+from core.methods.tsvm.solver import transduce
 from core.monitor import Monitor
-from core.specs.methods.tsvm import TsvmSpec
 
 
 def accuracy(x, y, shown, **fields):
     hidden, spec, context = np.full(len(y), -1), TsvmSpec(dataset="any", rank=64, **fields), Context()
     hidden[shown] = y[shown]
-    weights = tsvm.train(Problem(x.astype(np.float32), hidden, hidden >= 0, "columns"), spec, context)
+    weights = tsvm.train(TrainingSet(x.astype(np.float32), hidden, hidden >= 0, "columns"), spec, context)
     return np.mean(tsvm.predict(weights, spec, x, context.device).argmax(1) == y)
 
 
@@ -20,7 +21,7 @@ def test_without_unlabelled_rows_it_is_the_squared_hinge_svm():
     rng = np.random.default_rng(0)
     y = np.arange(90) % 3
     z = (rng.normal(size=(90, 5)) + np.eye(5)[y] * 2).astype(np.float32)
-    w = transduce(z, Problem(z, y, y >= 0, "columns"), TsvmSpec(dataset="any", c=2.0), Monitor())
+    w = transduce(z, TrainingSet(z, y, y >= 0, "columns"), TsvmSpec(dataset="any", c=2.0), Monitor())
     reference = LinearSVC(C=1, fit_intercept=False, tol=1e-8).fit(z, y)
     np.testing.assert_allclose(w, reference.coef_, atol=0.02)
 

@@ -9,10 +9,9 @@ from sklearn.datasets import load_digits
 
 from core.context import Context
 from core.monitor import Monitor, Stopped
-from core.selection import centroid, vcnn
-from core.selection.network import grow
+from core.selection.network import centroid, grow, vcnn
 
-NETWORKS = [centroid.network, vcnn.network]
+NETWORKS = [centroid, vcnn]
 # Few distinct values, so that copies, ties and constant columns are the rule.
 GRIDS = arrays(np.float32, st.tuples(st.integers(1, 40), st.integers(1, 3)), elements=st.integers(-3, 3))
 
@@ -53,8 +52,8 @@ def test_vcnn_cuts_across_the_line_that_the_centre_took():
         fits = [network(points, 3, Context(seed)) for seed in range(12)]
         return {tuple(np.sort(fit.centres[:, 0]).round()) for fit in fits}
 
-    assert cuts(vcnn.network) == {(-20, 16, 24)}
-    assert len(cuts(centroid.network)) > 1
+    assert cuts(vcnn) == {(-20, 16, 24)}
+    assert len(cuts(centroid)) > 1
 
 
 def test_growing_a_network_can_be_cancelled():
@@ -63,4 +62,4 @@ def test_growing_a_network_can_be_cancelled():
             raise Stopped
 
     with pytest.raises(Stopped):
-        vcnn.network(load_digits().data, 50, Context(monitor=Cancelled()))
+        vcnn(load_digits().data, 50, Context(monitor=Cancelled()))

@@ -10,7 +10,6 @@ from sklearn.datasets import load_digits
 from sklearn.neighbors import KNeighborsClassifier
 
 from core.context import Context
-from core.selection import cover
 from core.selection.policies import POLICIES, Pool, choose
 from core.specs.labels import CENTROID_POLICIES
 
@@ -77,7 +76,7 @@ def test_with_a_centre_per_class_each_cluster_gives_its_share_from_nearest_its_c
 
 def test_herding_adds_the_row_with_the_largest_gain_at_every_step():
     x = np.random.default_rng(0).normal(size=(120, 3)).astype(np.float32)
-    kernel = np.exp(-cdist(x, x[2:], "sqeuclidean") / (cover._WIDTH * x[2:].var(0).sum()))
+    kernel = np.exp(-cdist(x, x[2:], "sqeuclidean") / x[2:].var(0).sum())
     expected = [0, 1]
     for _ in range(10):
         expected.append(np.maximum(kernel - kernel[expected].max(0), 0).sum(1).argmax())

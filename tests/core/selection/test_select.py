@@ -4,7 +4,7 @@ import pytest
 from core.context import Context
 from core.data.dataset import Dataset
 from core.errors import BadSpec
-from core.features.encoder import Source
+from core.features.cache import CachedDataset
 from core.selection.policies import POLICIES
 from core.selection.select import Beliefs, select
 from core.specs.selection import SelectionSpec
@@ -19,7 +19,7 @@ def table(rows=200, labelled=(), in_test=None, x=None):
 
 def selected(dataset, beliefs=None, **fields):
     spec = SelectionSpec(dataset="d", **fields).resolved(dataset.summary())
-    return select(dataset, Source(dataset.inputs), spec, Context(), beliefs)
+    return select(CachedDataset.over(dataset), spec, Context(), beliefs)
 
 
 def believing(chance_of_b):

@@ -1,19 +1,21 @@
 import pytest
 
 from core.errors import BadSpec
-from core.specs.dataset import Census, ImageShape, Layout, Summary
-from core.specs.methods import parse_spec
-from core.specs.plan import plan
+from core.methods.registry import parse_spec
+from core.plan import plan
+from core.specs.dataset import ImageShape, LabelCounts, Schema, Summary
 
 
-def images(side, channels, **census):
-    layout = Layout(kind="images", rows=5000, image=ImageShape(height=side, width=side, channels=channels))
-    return Summary(layout=layout, census=Census(**{"classes": {"a": 2500, "b": 2500}} | census), label_version=3)
+def images(side, channels, **label_counts):
+    layout = Schema(kind="images", rows=5000, image=ImageShape(height=side, width=side, channels=channels))
+    return Summary(
+        layout=layout, label_counts=LabelCounts(**{"classes": {"a": 2500, "b": 2500}} | label_counts), label_version=3
+    )
 
 
 def table(*columns):
-    layout = Layout(kind="table", rows=100, columns=dict.fromkeys(columns, "number"))
-    return Summary(layout=layout, census=Census(classes={"a": 50, "b": 50}))
+    layout = Schema(kind="table", rows=100, columns=dict.fromkeys(columns, "number"))
+    return Summary(layout=layout, label_counts=LabelCounts(classes={"a": 50, "b": 50}))
 
 
 DATASETS = {

@@ -1,15 +1,15 @@
 import pytest
 
 from core.errors import BadSpec
+from core.methods.registry import parse_spec
+from core.plan import RunKey, plan
 from core.specs.builtin import BUILTINS
-from core.specs.dataset import Census
-from core.specs.methods import parse_spec
-from core.specs.plan import Slot, plan
+from core.specs.dataset import LabelCounts
 
 
-def planned(census=None, **fields):
+def planned(label_counts=None, **fields):
     def summary(id, version):
-        return BUILTINS[id].summary.model_copy(update={"census": census} if census else {})
+        return BUILTINS[id].summary.model_copy(update={"label_counts": label_counts} if label_counts else {})
 
     return plan(parse_spec(fields), summary)
 
@@ -23,7 +23,7 @@ def planned(census=None, **fields):
         ({"dataset": "iris", "labels": {"budget": 20}}, "coverage_kfold", 5),
         ({"dataset": "iris", "split": {"policy": "coverage_kfold"}}, "coverage_kfold", 5),
         ({"dataset": "mnist", "split": {"test_size": 0.1}}, "coverage", 1),
-        ({"dataset": "iris", "census": Census(classes={"a": 5, "b": 5}, chosen=10)}, "none", 1),
+        ({"dataset": "iris", "label_counts": LabelCounts(classes={"a": 5, "b": 5}, chosen=10)}, "none", 1),
     ],
 )
 def test_the_automatic_split_follows_the_dataset(fields, policy, runs):
@@ -34,7 +34,13 @@ def test_the_automatic_split_follows_the_dataset(fields, policy, runs):
 def test_a_job_has_a_run_per_cell_seed_and_fold_and_one_refit_per_cell():
     job = planned(dataset="iris", seeds=[4, 5], split={"folds": 2}, grid={"method": ["supervised", "m2"]})
     assert [cell.params for cell in job.cells] == [{"method": "supervised"}, {"method": "m2"}]
-    assert job.cells[0].slots([4, 5]) == [Slot(4, 0), Slot(4, 1), Slot(5, 0), Slot(5, 1), Slot(4, None, "refit")]
+    assert job.cells[0].run_keys([4, 5]) == [
+        RunKey(4, 0),
+        RunKey(4, 1),
+        RunKey(5, 0),
+        RunKey(5, 1),
+        RunKey(4, None, "refit"),
+    ]
     assert job.runs == 10
 
 
@@ -87,9 +93,9 @@ def test_a_stored_spec_gives_the_same_cells_when_submitted_again(fields):
         ({"method": "m2", "grid": {"prior": ["normal", "normal"]}}, "grid", "same experiment"),
         ({"grid": {f"key{i}": [1, 2] for i in range(60)}}, "grid", "10,000"),
         ({"seeds": list(range(2001))}, "grid", "10,000"),
-        ({"census": Census(classes={})}, "dataset", "no labels"),
-        ({"census": Census(classes={"a": 9})}, "dataset", "only the class 'a'"),
-        ({"census": Census(classes={"a": 9, "b": 9}, test_rows=18)}, "split", "no training labels"),
+        ({"label_counts": LabelCounts(classes={})}, "dataset", "no labels"),
+        ({"label_counts": LabelCounts(classes={"a": 9})}, "dataset", "only the class 'a'"),
+        ({"label_counts": LabelCounts(classes={"a": 9, "b": 9}, test_rows=18)}, "split", "no training labels"),
     ],
 )
 def test_a_spec_that_cannot_work_names_the_field_and_what_is_allowed(fields, field, mentions):

@@ -1,13 +1,13 @@
 import pytest
 
 from core.errors import BadSpec
-from core.specs.dataset import Census, Layout, Summary
+from core.specs.dataset import LabelCounts, Schema, Summary
 from core.specs.labels import DEFAULT_POLICY
 from core.specs.selection import SelectionSpec
 
 
 def resolved(rows=30, **fields):
-    data = Summary(layout=Layout(kind="table", rows=rows), census=Census(classes={"a": 10}), label_version=3)
+    data = Summary(layout=Schema(kind="table", rows=rows), label_counts=LabelCounts(classes={"a": 10}), label_version=3)
     return SelectionSpec(**{"dataset": "d", "budget": 20} | fields).resolved(data)
 
 

@@ -12,13 +12,14 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from core.context import Context
 from core.data.dataset import Dataset
-from core.methods import Problem, Run, m2, method_named
+from core.methods import PackedRun, TrainingSet
 from core.methods.dann.objective import DannObjective
 from core.methods.fixmatch.objective import FixMatchObjective
+from core.methods.m2 import model as m2
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.priors import PRIORS
+from core.methods.registry import METHODS, parse_spec
 from core.monitor import Stopped
-from core.specs.methods import parse_spec
 from core.training import loop
 from tests.samples import Attempt
 
@@ -69,7 +70,7 @@ def steps(monkeypatch):
 def run(x, **fields):
     summary = Dataset.from_arrays(x, Y).summary()
     spec = parse_spec({"dataset": "sample", "epochs": 400} | fields).resolved_among(lambda *_: summary)
-    return Run(Problem(x, Y, Y >= 0, spec.features), spec, Context(0, DEVICE, Attempt(steps=STEPS)))
+    return PackedRun(TrainingSet(x, Y, Y >= 0, spec.features), spec, Context(0, DEVICE, Attempt(steps=STEPS)))
 
 
 def assert_can_be_replayed(steps):
@@ -90,7 +91,7 @@ def test_m2_stays_on_the_device_with_every_prior_and_divergence(x, recipe, steps
 def test_a_supervised_network_stays_on_the_device(model, steps):
     each = run(PIXELS, method="supervised", model=model, warp=1, dropout=0.1, input_noise=0.1)
     with pytest.raises(Stopped):
-        method_named("supervised").train(each.problem, each.spec, each.context)
+        METHODS["supervised"].train(each.train_set, each.spec, each.context)
     assert_can_be_replayed(steps)
 
 
@@ -106,5 +107,5 @@ def test_dann_stays_on_the_device(sgd, steps):
 def test_fixmatch_stays_on_the_device(steps):
     each, start = run(PIXELS, method="fixmatch"), np.eye(4, dtype=np.float32)[Y]
     with pytest.raises(Stopped):
-        loop.fit(FixMatchObjective(each.problem, start, each.spec, each.context), each.spec, each.context)
+        loop.fit(FixMatchObjective(each.train_set, start, each.spec, each.context), each.spec, each.context)
     assert_can_be_replayed(steps)

@@ -6,23 +6,23 @@ from sklearn.datasets import load_digits
 from core.context import Context
 from core.data.dataset import Dataset
 from core.errors import BadSpec, Diverged
-from core.methods import Problem, method_named
+from core.methods import TrainingSet
+from core.methods.registry import METHODS, parse_spec
 from core.monitor import Monitor, Stopped
-from core.specs.methods import parse_spec
 from tests.samples import Attempt
 
 DIGITS = load_digits()
 X, Y = (DIGITS.images[:120, ..., None] * 15).astype(np.uint8), DIGITS.target[:120]
 LABELLED = np.arange(len(Y)) < 40
 MLP = {"method": "supervised", "model": "mlp"}
-METHODS = {"mlp": MLP, "m2": {"method": "m2", "binarize": True}, "m2-paper": {"method": "m2", "recipe": "paper"}}
+LEARNERS = {"mlp": MLP, "m2": {"method": "m2", "binarize": True}, "m2-paper": {"method": "m2", "recipe": "paper"}}
 
 
 def train(fields, monitor=None, seed=0, x=X):
     spec = parse_spec({"dataset": "digits", "epochs": 4, "batch_size": 16} | fields)
     spec = spec.resolved(Dataset.from_arrays(x, Y).summary())
-    problem = Problem(x, np.where(LABELLED, Y, -1), LABELLED, spec.features)
-    return method_named(spec.method).train(problem, spec, Context(seed, monitor=monitor or Monitor()))
+    train_set = TrainingSet(x, np.where(LABELLED, Y, -1), LABELLED, spec.features)
+    return METHODS[spec.method].train(train_set, spec, Context(seed, monitor=monitor or Monitor()))
 
 
 def same(weights, others):
@@ -36,7 +36,7 @@ def checkpoint_after(fields, steps, checkpoint=None):
     return attempt.checkpoint
 
 
-@pytest.mark.parametrize("fields", METHODS.values(), ids=METHODS)
+@pytest.mark.parametrize("fields", LEARNERS.values(), ids=LEARNERS)
 def test_a_run_resumed_twice_equals_an_uninterrupted_one(fields):
     whole, last = Attempt(), Attempt(checkpoint_after(fields, 4, checkpoint_after(fields, 3)))
     assert same(train(fields, last), train(fields, whole))
@@ -71,7 +71,7 @@ def test_a_checkpoint_of_an_earlier_release_is_ignored_with_a_note():
     assert "outdated" in attempt.notes[0]
 
 
-@pytest.mark.parametrize("fields", METHODS.values(), ids=METHODS)
+@pytest.mark.parametrize("fields", LEARNERS.values(), ids=LEARNERS)
 def test_the_seed_alone_decides_the_weights(fields):
     weights = train(fields | {"epochs": 1}, seed=1)
     assert same(weights, train(fields | {"epochs": 1}, seed=1))

@@ -4,16 +4,15 @@ import pytest
 from core.context import Context
 from core.data.dataset import Dataset
 from core.data.folder import Folder
-from core.features.encoder import Source
+from core.features.cache import CachedDataset
 from core.specs.split import ClusterSpec
-from core.validation.clusters import ClusterSearch
-from core.validation.elbows import elbow
+from core.validation.clusters import ClusterSearch, elbow
 from tests.samples import blobs
 
 
 def search(dataset, cache=None, **fields):
     spec = ClusterSpec(**fields).resolved(dataset.inputs.layout)
-    return ClusterSearch(Source(dataset.inputs, cache), dataset.labels, spec, Context())
+    return ClusterSearch(CachedDataset.over(dataset, cache), spec, Context())
 
 
 def planted(kinds):

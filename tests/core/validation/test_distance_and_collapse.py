@@ -4,7 +4,7 @@ from sklearn.datasets import load_digits
 
 from core.errors import Collapsed
 from core.monitor import Monitor
-from core.validation.collapse import check_classes, check_source, learnt_shares
+from core.transfer import check_classes, check_source, learnt_shares
 from core.validation.distance import proxy_a_distance
 
 DIGITS = load_digits().data.astype(np.float32)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from core.context import Context
 from core.errors import BadData
-from core.features.encoder import Source
+from core.features.cache import CachedDataset
 from core.specs.split import ClusterSpec, SplitSpec
 from core.validation.clusters import Clusters, ClusterSearch
 from core.validation.split import make_split
@@ -18,11 +18,11 @@ POLICIES = ["holdout", "kfold", "bootstrap", "coverage", "coverage_kfold"]
 
 def clusters_of(dataset):
     spec = ClusterSpec().resolved(dataset.inputs.layout)
-    return ClusterSearch(Source(dataset.inputs), dataset.labels, spec, Context()).clusters
+    return ClusterSearch(CachedDataset.over(dataset), spec, Context()).clusters
 
 
 def splits(dataset, clusters, seed=0, **fields):
-    spec = SplitSpec(**fields).resolved(dataset.summary().census, all_labels=False)
+    spec = SplitSpec(**fields).resolved(dataset.summary().label_counts, all_labels=False)
     return [make_split(dataset, clusters, spec, seed, fold) for fold in (range(spec.folds) if spec.folds else [None])]
 
 

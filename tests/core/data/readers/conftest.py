@@ -6,7 +6,7 @@ import pytest
 from core.data.readers import read_upload
 from core.data.readers.labels import read_label_file
 from core.monitor import Monitor
-from core.specs.dataset import Census, ImportOptions
+from core.specs.dataset import ImportOptions, LabelCounts
 
 
 @pytest.fixture(scope="session")
@@ -31,4 +31,4 @@ def upload(tmp_path_factory):
 @pytest.fixture(scope="session")
 def posted():
     """The labels that a label file gives, by id."""
-    return lambda data: read_label_file(data, ImportOptions(), Census(classes={}), Monitor()).labels
+    return lambda data: read_label_file(data, ImportOptions(), LabelCounts(classes={}), Monitor()).labels

@@ -10,7 +10,7 @@ from core.data.copies import original_items
 from core.data.dataset import Dataset
 from core.data.folder import Folder
 from core.errors import BadData
-from core.features.encoder import Source
+from core.features.cache import CachedDataset
 from core.selection.select import select
 from core.specs.selection import SelectionSpec
 from tests.samples import accuracy, run
@@ -52,7 +52,7 @@ def test_a_selection_asks_for_no_copy_of_a_labelled_row(upload):
     x, y = noise()
     dataset, _ = upload(sheet(x, [*y[:20], *[""] * 220]))
     spec = SelectionSpec(dataset="noise", budget=30).resolved(dataset.summary())
-    asked = set(dataset.groups[select(dataset, Source(dataset.inputs), spec, Context()).rows])
+    asked = set(dataset.groups[select(CachedDataset.over(dataset), spec, Context()).rows])
     assert len(asked - set(dataset.groups[:20])) == 30
 
 
@@ -91,7 +91,7 @@ def labelled(counts):
 )
 def test_marks_for_no_label_are_no_class_and_the_upload_says_what_it_took(upload, counts, unlabelled, classes):
     dataset, notes = upload(labelled(counts), unlabelled=unlabelled)
-    assert dataset.summary().census.classes == classes
+    assert dataset.summary().label_counts.classes == classes
     assert "Taken for" in notes
 
 

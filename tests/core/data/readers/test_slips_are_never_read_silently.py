@@ -3,11 +3,10 @@ import io
 import pytest
 from PIL import Image
 
-from core.application import apply_model, distance_from_training
 from core.context import Context
-from core.domain import Domain
 from core.errors import BadData
-from core.features.encoder import Source
+from core.features.cache import CachedDataset
+from core.inference import apply_model, distance_from_training
 from core.model import Model
 from tests.samples import run
 
@@ -86,7 +85,7 @@ def test_predictions_on_other_units_get_a_note(upload):
     model = Model.from_bytes(run(trained, method="supervised", split={"policy": "none"}).model_file)
     for content, notes in (("w,h\n1.4,0\n2.1,1\n", 0), ("w,h\n1400,0\n2100,1\n", 1)):
         dataset, context = upload(content)[0], Context()
-        apply_model(model, Domain(dataset, Source(dataset.inputs)), context)
+        apply_model(model, CachedDataset.over(dataset), context)
         assert sum("'w' lie far outside" in note for note in context.monitor.notes) == notes
 
 
@@ -98,4 +97,4 @@ def test_later_dates_alone_are_no_shift(upload):
     old, new = sheet(2023), sheet(2024)
     outcome = run(old, method="supervised", split={"policy": "none"})
     model, roles = Model.from_bytes(outcome.model_file), outcome.predictions.roles
-    assert distance_from_training(model, Source(old.inputs), roles, Source(new.inputs), Context()) < 0.3
+    assert distance_from_training(model, CachedDataset.over(old), roles, CachedDataset.over(new), Context()) < 0.3

@@ -7,9 +7,9 @@ from core.context import Context
 from core.data.dataset import Dataset
 from core.data.predictions import ROLES
 from core.errors import Collapsed
-from core.features.encoder import Source
+from core.features.cache import CachedDataset
 from core.methods.dann import objective
-from core.methods.dann.polarity import polarities_differ
+from core.methods.dann.model import polarities_differ
 from core.model import Model
 from core.monitor import Monitor, Stopped
 from core.validation.metrics import scores
@@ -77,9 +77,9 @@ def test_domains_may_differ_in_size_colour_and_rows_and_the_model_file_serves_bo
     source, target, monitor = digits(200), coloured_negatives(), Monitor()
     outcome = adapt(source, target, monitor=monitor, epochs=2)
     model = Model.from_bytes(outcome.model_file)
-    assert model.encoder.canvas.model_dump() == {"height": 12, "width": 8, "channels": 3}
-    assert np.array_equal(model.predict(Source(target.inputs), Context()), outcome.predictions.scores)
-    assert model.predict(Source(source.inputs), Context()).shape == (200, 10)
+    assert model.encoder.parts[0].size.model_dump() == {"height": 12, "width": 8, "channels": 3}
+    assert np.array_equal(model.predict(CachedDataset.over(target), Context()), outcome.predictions.scores)
+    assert model.predict(CachedDataset.over(source), Context()).shape == (200, 10)
     assert outcome.report.counts.model_dump() == {"labelled": 180, "unlabelled": 70, "test": 30}
     assert any("negatives" in note for note in monitor.notes)
 

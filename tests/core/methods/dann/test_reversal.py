@@ -2,7 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from core.methods.dann.reversal import ramp, reverse_gradient
+from core.methods.dann.objective import ramp, reverse_gradient
 
 
 @given(strength=st.floats(0, 100, width=32), seed=st.integers(0, 1000))

@@ -5,11 +5,11 @@ import torch
 from core.context import Context
 from core.data.dataset import Dataset
 from core.errors import BadSpec
-from core.methods import Problem
+from core.methods import TrainingSet
 from core.methods.fixmatch.objective import FixMatchObjective
+from core.methods.registry import parse_spec
 from core.model import Model
 from core.monitor import Monitor, Stopped
-from core.specs.methods import parse_spec
 from core.training.noise import Noise, step_keys
 from core.validation.metrics import scores
 from tests.samples import Attempt, accuracy, blobs, digits, run
@@ -24,14 +24,14 @@ def resolved(dataset, **fields):
 def objective(first, device="cpu", **fields):
     dataset = digits(len(first))
     y = np.where(np.arange(len(first)) < 10, dataset.labels.y, -1)
-    problem = Problem(dataset.inputs.array, y, y >= 0, "pixels")
-    return FixMatchObjective(problem, first, resolved(dataset, **fields), Context(device=torch.device(device)))
+    train_set = TrainingSet(dataset.inputs.array, y, y >= 0, "pixels")
+    return FixMatchObjective(train_set, first, resolved(dataset, **fields), Context(device=torch.device(device)))
 
 
 def step(objective, done):
     device = objective.pool.device
     rows, keys = [batches.at(0) for batches in objective.batches], step_keys([0], 1)[0].to(device)
-    return objective.figures(rows, Noise(keys), torch.tensor(done, device=device))
+    return objective.losses(rows, Noise(keys), torch.tensor(done, device=device))
 
 
 def test_the_network_alone_beats_the_labels_only_baseline_and_its_file_holds_no_graph():

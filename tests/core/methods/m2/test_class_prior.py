@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 import torch
 
-from core.methods import Problem
+from core.methods import TrainingSet
 from core.methods.m2.class_prior import ClassPrior
-from core.specs.methods import parse_spec
+from core.methods.registry import parse_spec
 from tests.samples import blobs, digits
 
 
 def imbalance(rare_share, *, sampled):
     """Of predictions that give `rare_share` to a class that has 2 of the 40 labels."""
     y = np.repeat([0, 1], [38, 2])
-    problem = Problem(y[:, None].astype(np.float32), y, np.full(len(y), sampled), "columns")
-    prior = ClassPrior([problem], [0], estimated=True)
+    train_set = TrainingSet(y[:, None].astype(np.float32), y, np.full(len(y), sampled), "columns")
+    prior = ClassPrior([train_set], [0], estimated=True)
     return prior.imbalance(torch.tensor([[1 - rare_share, rare_share]])).item()
 
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import norm
 
+from core.methods.m2 import DIVERGENCE_TRAITS
 from core.methods.m2.divergences import DIVERGENCES, LOG_CAP
-from core.specs.methods.m2 import DIVERGENCE_TRAITS
 
 
 def jensen_shannon(w):

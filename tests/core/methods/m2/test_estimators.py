@@ -3,8 +3,8 @@ import torch
 from torch.distributions import Normal
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from core.methods.m2.label_sums import all_labels, two_labels
-from core.methods.m2.likelihoods import Bernoulli, Gaussian
+from core.methods.m2.networks import Bernoulli, Gaussian
+from core.methods.m2.objective import all_labels, two_labels
 from core.training.noise import Noise, step_keys
 
 

@@ -9,21 +9,22 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from core.context import Context
 from core.data.dataset import Dataset
 from core.errors import BadSpec
-from core.methods import Problem, Run, m2
+from core.methods import PackedRun, TrainingSet
 from core.methods.logistic import fit_logistic, predict_logistic
+from core.methods.m2 import model as m2
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.objective import M2Objective
 from core.methods.m2.priors import PRIORS
-from core.specs.dataset import Census, ImageShape, Layout, Summary
-from core.specs.methods import parse_spec
+from core.methods.registry import parse_spec
+from core.specs.dataset import ImageShape, LabelCounts, Schema, Summary
 from core.training.noise import Noise, step_keys
 
 CPU = torch.device("cpu")
 DIGITS = (load_digits().images[..., None] * 15).astype(np.uint8), load_digits().target
 WINE = load_wine().data.astype(np.float32), load_wine().target
 MNIST = Summary(
-    layout=Layout(kind="images", rows=70_000, image=ImageShape(height=28, width=28, channels=1)),
-    census=Census(classes=dict.fromkeys("0123456789", 7000), test_rows=10_000),
+    layout=Schema(kind="images", rows=70_000, image=ImageShape(height=28, width=28, channels=1)),
+    label_counts=LabelCounts(classes=dict.fromkeys("0123456789", 7000), test_rows=10_000),
 )
 
 
@@ -38,14 +39,14 @@ def run(data, per_class, seed=0, **fields):
         hidden[np.random.default_rng(seed).permutation(np.flatnonzero(y == label))[:per_class]] = label
     labels = {"policy": "stratified", "budget": int((hidden >= 0).sum())}
     spec = resolved(Dataset.from_arrays(x, y).summary(), labels=labels, **fields)
-    return Run(Problem(x, hidden, np.zeros(len(y), bool), spec.features), spec, Context(seed))
+    return PackedRun(TrainingSet(x, hidden, np.zeros(len(y), bool), spec.features), spec, Context(seed))
 
 
 @pytest.mark.parametrize(("data", "per_class", "epochs"), [(DIGITS, 5, 50), (WINE, 2, 100)], ids=["digits", "wine"])
 def test_unlabelled_rows_lift_m2_over_the_baseline(data, per_class, epochs):
     (x, y), one = data, run(data, per_class, epochs=epochs)
-    weights = m2.train(one.problem, one.spec, Context())
-    scores, baseline = m2.predict(weights, one.spec, x, CPU), predict_logistic(fit_logistic(one.problem), x)
+    weights = m2.train(one.train_set, one.spec, Context())
+    scores, baseline = m2.predict(weights, one.spec, x, CPU), predict_logistic(fit_logistic(one.train_set), x)
     assert np.mean(scores.argmax(1) == y) > np.mean(baseline.argmax(1) == y) + 0.02
     assert scores.sum(1) == pytest.approx(1)
     assert m2.predict(weights, one.spec, x[7:8], CPU) == pytest.approx(scores[7:8], abs=1e-12)
@@ -55,7 +56,7 @@ def test_the_class_prior_finds_the_shares_that_stratified_labels_hide():
     y = np.repeat([0, 1, 2], [300, 60, 15])
     x = (np.random.default_rng(0).normal(size=(len(y), 3)) + 6 * np.eye(3)[y]).astype(np.float32)
     one = run((x, y), 3, epochs=40, batch_size=48)
-    weights = m2.train(one.problem, one.spec, Context())
+    weights = m2.train(one.train_set, one.spec, Context())
     assert weights["class_prior.shares"] == pytest.approx([0.8, 0.16, 0.04], abs=0.15)
     assert np.mean(m2.predict(weights, one.spec, x, CPU).argmax(1) == y) > 0.98
 
@@ -80,15 +81,15 @@ def test_no_loss_needs_the_host_so_that_each_can_be_captured(recipe):
     data, pairs = (DIGITS[0][:40], DIGITS[1][:40]), zip(cycle(PRIORS), DIVERGENCES)
     objective = M2Objective([run(data, 1, recipe=recipe, binarize=True, prior=p, divergence=d) for p, d in pairs])
     rows, keys = [each.at(0) for each in objective.batches], step_keys(range(len(DIVERGENCES)), 1)[0]
-    objective.figures(rows, Noise(keys), torch.ones(()))  # as before a capture, so that lazy tables exist
+    objective.losses(rows, Noise(keys), torch.ones(()))  # as before a capture, so that lazy tables exist
     with Kernels():
-        objective.figures(rows, Noise(keys), torch.ones(()))["loss"].sum().backward()
+        objective.losses(rows, Noise(keys), torch.ones(()))["loss"].sum().backward()
 
 
 def test_the_networks_have_the_papers_sizes():
     images = np.random.default_rng(0).integers(0, 256, (20, 28, 28, 1), np.uint8)
     one = run((images, np.arange(20) % 10), 1, recipe="paper", epochs=1)
-    shapes = {name: array.shape for name, array in m2.train(one.problem, one.spec, Context()).items()}
+    shapes = {name: array.shape for name, array in m2.train(one.train_set, one.spec, Context()).items()}
     assert [shape for name, shape in shapes.items() if name.endswith(("weight", "label"))] == [
         *[(784, 256), (256, 10)],
         *[(10, 256), (784, 256), (256, 128), (128, 64)],

@@ -5,9 +5,9 @@ import pytest
 import torch
 from scipy import stats
 
+from core.methods.m2 import DIVERGENCE_TRAITS
 from core.methods.m2.divergences import DIVERGENCES
 from core.methods.m2.priors import PRIORS
-from core.specs.methods.m2 import DIVERGENCE_TRAITS
 from core.training.noise import Noise, step_keys
 
 DISTRIBUTIONS = {

@@ -5,12 +5,12 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from core.methods.propagation.index import Index
-from core.methods.propagation.spreading import Graph
+from core.features.graph import Graph
+from core.features.neighbours import NeighbourIndex
 
 
 def index_of(points):
-    return Index.build(points.astype(np.float32), np.random.default_rng(0))
+    return NeighbourIndex.build(points.astype(np.float32), np.random.default_rng(0))
 
 
 def graph_of(points, k):

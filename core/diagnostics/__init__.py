@@ -1,0 +1,1 @@
+"""What explains a result. None of it takes part in any figure."""
