@@ -12,6 +12,8 @@ from core.context import Context
 from core.errors import Diverged
 from core.experiment import Outcome
 from core.features.cache import CachedDataset
+from core.features.encoder import features_of
+from core.features.scaling import flat
 from core.methods import PackedRun, TrainingSet
 from core.methods.dann import DannSpec
 from core.methods.dann import model as dann
@@ -26,6 +28,7 @@ from core.monitor import Monitor, Stopped
 from core.packing import RunRequest, run_pack
 from core.plan import RunKey
 from core.specs.dataset import LabelCounts, Schema, Summary
+from core.specs.features import extractors
 from core.training.noise import Noise, step_keys
 from tests.samples import Attempt, digits
 
@@ -186,3 +189,21 @@ def test_one_run_after_another_leaves_no_more_on_the_gpu_than_the_first():
 def test_a_loss_that_stops_being_finite_is_noticed():
     with pytest.raises(Diverged):
         m2.train(train_set("columns"), resolved(features="columns", learning_rate=1e6), Context(device=GPU))
+
+
+@pytest.mark.parametrize("name", extractors())
+def test_an_extractor_gives_the_features_of_the_cpu(name, monkeypatch):
+    timm = pytest.importorskip("timm")
+    create = timm.create_model
+
+    def untrained(model, pretrained, pretrained_cfg_overlay, **options):
+        torch.manual_seed(0)
+        return create(model, **options)
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: "no weights are needed")
+    monkeypatch.setattr(timm, "create_model", untrained)
+    on_cpu, on_gpu = (
+        flat(features_of(name, CachedDataset.over(digits(20)), np.arange(20), Context(device=device)))
+        for device in (CPU, GPU)
+    )
+    assert torch.cosine_similarity(torch.tensor(on_cpu), torch.tensor(on_gpu)).min() > 0.99
