@@ -43,7 +43,8 @@ def test_every_relative_link_resolves(page):
 
 
 def test_the_readme_links_every_page_of_the_manual():
-    assert {name(page) for page in ROOT.glob("docs/*.md")} <= set(links(ROOT / "README.md"))
+    linked = set(links(ROOT / "README.md"))
+    assert {name(page) for page in ROOT.glob("docs/**/*.md") if page.parent.name != "workflows"} <= linked
 
 
 def test_the_manual_names_every_command_and_no_option_that_is_gone():
