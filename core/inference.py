@@ -13,7 +13,7 @@ from core.features.cache import CachedDataset
 from core.features.columns import out_of_range
 from core.model import Model
 from core.monitor import Monitor
-from core.recognition import HashedRows
+from core.recognition import FINE_STEP, HashedRows
 from core.specs.results import ClassTally
 from core.validation.distance import proxy_a_distance, sample
 from core.validation.tally import tally_classes
@@ -38,7 +38,7 @@ def apply_model(
         )
     roles = np.where(labels.labelled, ROLES.index("test"), ROLES.index("unlabelled"))
     if len(rows := np.flatnonzero(labels.labelled)):
-        seen = _seen(model, HashedRows.of(new, rows, model.encoder, context), taught, context)
+        seen = _seen(model, new, rows, taught, context)
         roles[rows[seen | labels.chosen[rows]]] = ROLES.index("labelled")
         if chosen := int(labels.chosen[rows[~seen]].sum()):
             context.monitor.note(
@@ -47,15 +47,21 @@ def apply_model(
     return Predictions(model.classes, scores, roles)
 
 
-def _seen(model: Model, rows: HashedRows, taught: tuple[CachedDataset, Ints] | None, context: Context) -> Mask:
+def _seen(
+    model: Model, new: CachedDataset, labelled: Ints, taught: tuple[CachedDataset, Ints] | None, context: Context
+) -> Mask:
     """Which of these labelled rows taught the model, or may have."""
-    total, note = len(rows.rows), context.monitor.note
+    step = model.training_rows.step if model.training_rows else FINE_STEP
+    rows, total, note = HashedRows.of(new, labelled, model.encoder, context, step), len(labelled), context.monitor.note
     seen = found = np.zeros(total, bool)
     settled = False
     if taught:
-        known = HashedRows.of(*taught, model.encoder, context)
+        known = HashedRows.of(*taught, model.encoder, context, step)
         with_ids = known.coincidence > _RARE_COINCIDENCE
         seen = found = np.isin(rows.hashes(with_ids), known.hashes(with_ids))
+        # If most taught rows are here, those that seem absent may only have been rounded or edited.
+        if found.sum() > len(known.rows) / 2 and total - found.sum() <= len(known.rows) - found.sum():
+            seen = found = np.ones(total, bool)
         # Where ids are row numbers, shuffling the file changes them.
         settled = not with_ids or found.sum() > 0.9 * min(total, len(known.rows))
     if model.training_rows and not settled:

@@ -22,8 +22,9 @@ from core.features.cache import CachedDataset
 from core.features.encoder import Encoder
 from core.specs.base import Record
 
-# Of a standard deviation: coarse enough that a file saved with fewer digits keeps its hashes.
-_STEP = 2**-14
+# Values are rounded to one of these shares of a standard deviation. With the coarse one, a file that was saved with
+# fewer digits keeps nearly all its hashes; the fine one tells apart the rows of a table with one or two columns.
+_COARSE_STEP, FINE_STEP = 2**-6, 2**-14
 _BLOCK = 8192
 _MOST_POOL_ROWS = 10_000
 _FALSE_ALARMS = 1e-4
@@ -51,14 +52,14 @@ class HashedRows:
     """uint64 [rows]"""
 
     @classmethod
-    def of(cls, data: CachedDataset, rows: Ints, encoder: Encoder, context: Context) -> Self:
+    def of(cls, data: CachedDataset, rows: Ints, encoder: Encoder, context: Context, step: float) -> Self:
         inputs = data.inputs
         if not isinstance(inputs, Table):
             every = data.cached("image-hashes", lambda: _digests(stored_images(inputs, np.arange(len(inputs)))))
             return cls(data, rows, every[rows])
         contents = np.empty(len(rows), np.uint64)
         for part in blocks(len(rows), _BLOCK):
-            steps = np.rint(encoder.encode(data, rows[part], context) / _STEP).astype(np.int64)
+            steps = np.rint(encoder.encode(data, rows[part], context) / step).astype(np.int64)
             contents[part] = steps.view(np.uint64) @ _mixed(np.arange(steps.shape[1]))
         return cls(data, rows, _mixed(contents))
 
@@ -115,7 +116,7 @@ class RowFilter(Record):
         reach = len(np.unique(slots[passed])) / max(int(bits.sum()), 1)
         if not hits or bdtrc(hits - 1, trials, chance) > _FALSE_ALARMS:
             return Overlap(np.zeros(len(inverse), bool), 0, reach)
-        return Overlap(passed[inverse], (hits - chance * trials) / (1 - chance) / min(trials, len(bits) // 8), reach)
+        return Overlap(passed[inverse], (hits - chance * trials) / (1 - chance) / trials, reach)
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Overlap:
     suspects: Mask
     """[rows] those that pass the filter, if more do than chance explains."""
     share: float
-    """Roughly how much of the smaller set of rows is also in the other."""
+    """Roughly the share of the rows that are among the filter's."""
     reach: float
     """At least the share of the filter's rows that are there."""
 
@@ -133,12 +134,17 @@ class TrainingRows(Record):
     """The rows whose labels trained the model."""
     pool: RowFilter
     """A sample of all training rows, as a few taught ones go unnoticed in a file with many more labels."""
+    step: float
 
     @classmethod
     def of(cls, data: CachedDataset, pool: Ints, taught: Ints, encoder: Encoder, context: Context) -> Self:
-        rows = HashedRows.of(data, np.unique(pool), encoder, context)
+        coarse, fine = (
+            HashedRows.of(data, np.unique(pool), encoder, context, step) for step in (_COARSE_STEP, FINE_STEP)
+        )
+        rows, step = (coarse, _COARSE_STEP) if coarse.coincidence < fine.coincidence + 0.002 else (fine, FINE_STEP)
         one_in = -(-len(rows.rows) // _MOST_POOL_ROWS)
-        return cls(taught=RowFilter.of(rows.where(np.isin(rows.rows, taught))), pool=RowFilter.of(rows, one_in))
+        own = rows.where(np.isin(rows.rows, taught))
+        return cls(taught=RowFilter.of(own), pool=RowFilter.of(rows, one_in), step=step)
 
     def suspects(self, rows: HashedRows) -> Mask:
         """Which of these labelled rows may have taught the model: all of them, if this is its training data."""

@@ -11,6 +11,7 @@ _SAMPLE = 3000
 _STEPS = 30
 # Estimates of balanced data stray this far, in log ratio, from miscalibration alone.
 _NOISE = 0.5
+_ROUGHLY_EVEN = 1.3
 
 
 def picked_by_class(train_set: TrainingSet) -> bool:
@@ -20,8 +21,9 @@ def picked_by_class(train_set: TrainingSet) -> bool:
     alone, a model that is fitted to them needs no correction.
     """
     counts = np.bincount(train_set.y[train_set.labelled])
-    # Even counts betray labels picked by class, whatever they are presumed to be.
-    return train_set.stratified or bool(train_set.sampled[train_set.labelled].all() and np.ptp(counts) <= 1)
+    # Roughly even counts suggest it. If they come from a fair sample of even classes, the correction finds nothing.
+    even = counts.max() <= _ROUGHLY_EVEN * counts.min() + 1
+    return train_set.stratified or bool(even and train_set.sampled[train_set.labelled].all())
 
 
 def labelled_at_random(train_set: TrainingSet) -> bool:

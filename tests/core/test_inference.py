@@ -76,7 +76,7 @@ def test_where_rows_repeat_by_chance_the_id_must_match_too():
 @pytest.mark.parametrize("rows", [40, 300, 2000], ids=["its labels", "more labels", "every label"])
 def test_a_model_file_alone_recognises_its_training_data_shuffled_and_rounded(model, rows):
     order = np.random.default_rng(1).permutation(2000)
-    again = Dataset.from_arrays(X[order].round(7), np.where(order < rows, Y[order], -1), "ab")
+    again = Dataset.from_arrays(X[order].round(4), np.where(order < rows, Y[order], -1), "ab")
     tested, accuracy, notes = applied(model, again)
     assert (tested, accuracy) == ([], None)
     assert "was trained on" in notes
@@ -87,6 +87,17 @@ def test_rows_whose_labels_are_new_to_a_model_all_test_it(model, rows):
     tested, accuracy, notes = applied(model, part(rows))
     assert (len(tested), notes) == (len(Y[rows]), "")
     assert accuracy > 0.6
+
+
+def test_new_rows_below_the_training_file_test_the_model(model):
+    tested, accuracy, _ = applied(model, Dataset.from_arrays(X, np.where(np.arange(4000) % 2000 < 40, Y, -1), "ab"))
+    assert len(set(tested) & set(range(2000, 2040))) > 28 and accuracy > 0.8
+    assert len(set(tested) - set(range(2000, 2040))) <= 10  # Those that the run held out.
+
+
+def test_taught_rows_that_rounding_has_changed_do_not_pass_for_new_ones():
+    old = part(slice(200))
+    assert scored(old, Dataset.from_arrays(X[:200].round(3), Y[:200], "ab")) == []
 
 
 def test_some_training_rows_among_new_ones_are_left_out():
@@ -106,7 +117,7 @@ def test_new_rows_of_a_few_small_categories_are_not_taken_for_the_training_data(
 
 def test_trying_rows_against_a_model_file_singles_none_out(model):
     guesses = Dataset.from_arrays(np.random.default_rng(2).normal(size=(5000, 4)), np.zeros(5000, int))
-    hashed = HashedRows.of(domain(guesses), np.arange(5000), model.encoder, Context())
+    hashed = HashedRows.of(domain(guesses), np.arange(5000), model.encoder, Context(), model.training_rows.step)
     for each in (model.training_rows.taught, model.training_rows.pool):
         bits = np.unpackbits(np.frombuffer(base64.b64decode(each.bits), np.uint8))
         assert bits[hashed.contents % len(bits)].mean() > 0.09

@@ -75,7 +75,8 @@ def train(train_set: TrainingSet, spec: PropagationSpec, context: Context) -> We
     if np.ptp(shift) > np.log(2):
         monitor.note(
             "The classes seem to have other shares in the data than among the labelled rows, "
-            "so predictions lean towards the classes that seem more common."
+            "so predictions lean towards the classes that seem more common. If test rows were picked by class too, "
+            "accuracy on the data as a whole will differ from theirs: label rows drawn at random to measure it."
         )
     return weights | {"shift": shift}
 

@@ -19,7 +19,7 @@ def estimate(function, sizes, labels, sampled, stratified=False):
     return function(train_set, lambda x: softmax(x * [-1.5, 1.5] + np.log(labels), axis=1), rng)
 
 
-@pytest.mark.parametrize(("labels", "sampled"), [([50, 50], True), ([60, 40], False)])
+@pytest.mark.parametrize(("labels", "sampled"), [([50, 50], True), ([55, 45], True), ([60, 40], False)])
 def test_labels_picked_by_class_do_not_hide_that_a_class_is_rare(labels, sampled):
     common, rare = estimate(pool_shares, [1900, 100], labels, sampled, stratified=not sampled)
     assert 5 < common / rare < 19

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 from core.context import Context
 from core.data.dataset import Dataset
@@ -10,6 +11,7 @@ from core.errors import Collapsed
 from core.features.cache import CachedDataset
 from core.methods.dann import objective
 from core.methods.dann.model import polarities_differ
+from core.methods.dann.teacher import teach
 from core.model import Model
 from core.monitor import Monitor, Stopped
 from core.validation.metrics import scores
@@ -53,6 +55,14 @@ def test_embeddings_adapt_though_the_domains_differ_in_their_class_shares(style)
     figures = scores(outcome.report.evaluation.classes)
     assert figures.accuracy > 0.95
     assert (figures.baseline_accuracy < 0.8) == bool(style)
+
+
+def test_a_target_with_few_rows_of_many_classes_loses_nothing():
+    means, random = np.random.default_rng(0).normal(0, 0.45, (50, 128)), np.random.default_rng(1)
+    y = np.arange(600) % 50
+    x = (means[y] + random.normal(size=(600, 128))).astype(np.float32)
+    alone = LogisticRegression().fit(x[:500], y[:500]).score(x[500:], y[500:])
+    assert np.mean(teach(x[:500], y[:500], 50, x[500:], random).argmax(1) == y[500:]) >= alone - 0.02
 
 
 def test_the_adversarial_term_confuses_the_domain_head():
