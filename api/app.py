@@ -11,23 +11,20 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from api import metrics, problems
-from api.auth import STATIC, Authenticate, GuardResponses
-from api.credentials import Credentials
+from api.auth import STATIC, Authenticate, Credentials, GuardResponses
 from api.dependencies import BEARER, Backend
-from api.limits import MAX_SPEC_BYTES, ExplainTooLarge
 from api.pages import home, labelling, report, signin
-from api.pages.problems import ProblemPages
-from api.pages.render import STATIC_FILES
+from api.pages.render import STATIC_FILES, ProblemPages
 from api.permissions import authorise
+from api.polling import Watcher
+from api.problems import MAX_SPEC_BYTES, ExplainTooLarge
 from api.routes import datasets, items, jobs, labels, members, predictions, results, runs, selections, service
-from api.watcher import Watcher
-from store import files, janitor
-from store.background import every
+from store import files
+from store.background import every, start_upkeep
 from store.broker import celery_app
 from store.database import Database
 from store.migrate import migrate
 from store.settings import Settings
-from store.sweeper import Sweeper
 
 _DESCRIPTION = """Training jobs for people with much data and few labels.
 
@@ -53,9 +50,8 @@ def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def sweeping(app: FastAPI) -> AsyncIterator[None]:
         stopping = threading.Event()
-        Sweeper(database, settings.lease_seconds).start(stopping)
+        start_upkeep(settings, database, storage, stopping)
         every(5, partial(files.mark, database, storage), stopping)
-        every(60, partial(janitor.trim_copies, database, storage, settings.cache_gb * 1e9), stopping)
         yield
         stopping.set()
 

@@ -1,22 +1,79 @@
 """Authentication. It is middleware so that it runs before any body is read, and no route is open by mistake."""
 
+import hmac
+import secrets
+import time
+from dataclasses import dataclass, field
+
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from api.credentials import Credentials
 from api.problems import Unauthenticated, outage, refusal
-from store.database import Unreachable
+from store import tokens
+from store.access import ADMINISTRATOR
+from store.database import Database, Unreachable
 
 STATIC = "/static-offline-docs"
 SIGN_IN, SIGN_OUT = "/signin", "/signout"
+SIGN_IN_SECONDS, TICKET_SECONDS = 7 * 86_400, 15 * 60
 _OPEN = {"/healthz", "/readyz", "/docs", "/openapi.json", SIGN_IN}
 _OPEN_FOLDERS = (f"{STATIC}/", "/static/")
 # In another site's frame, a signed-in page could be clicked by trickery.
 _HEADERS = {"X-Frame-Options": "DENY", "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin"}
 # What a browser has stored, it shows again after the right to see it has ended.
 _PRIVATE_HEADERS = _HEADERS | {"Cache-Control": "no-store"}
+
+
+@dataclass(frozen=True)
+class Credentials:
+    """Who a token, a browser's cookie or a printed link stands for."""
+
+    database: Database
+    admin_token: str = field(repr=False)
+    _tickets: dict[str, float] = field(default_factory=dict, repr=False)
+    """When each expires. They are kept in memory, so that none outlives the server that printed it."""
+
+    def ticket(self) -> str:
+        """For a link that signs the administrator in, once."""
+        self._tickets[self._digest(ticket := secrets.token_urlsafe(32))] = time.time() + TICKET_SECONDS
+        return ticket
+
+    async def token_holder(self, token: str) -> str | None:
+        if self._is_admin_token(token):
+            return ADMINISTRATOR
+
+        def look_up() -> str | None:
+            with self.database.read() as session:
+                return tokens.holder(session, token)
+
+        return await run_in_threadpool(look_up) if token else None
+
+    def cookie_holder(self, cookie: str) -> str | None:
+        with self.database.read() as session:
+            return tokens.signed_in(session, self._digest(cookie))
+
+    def sign_in(self, secret: str) -> str | None:
+        """A new cookie for a token or a ticket. None if it is neither."""
+        is_admin = self._is_admin_token(secret) or self._tickets.pop(self._digest(secret), 0) > time.time()
+        with self.database.write() as session:
+            if not (name := ADMINISTRATOR if is_admin else tokens.holder(session, secret)):
+                return None
+            tokens.sign_in(session, name, self._digest(cookie := secrets.token_urlsafe(32)), SIGN_IN_SECONDS)
+        return cookie
+
+    def sign_out(self, cookie: str, everywhere_as: str | None = None) -> None:
+        """End this cookie's sign-in, and all those of the name `everywhere_as`."""
+        with self.database.write() as session:
+            tokens.sign_out(session, self._digest(cookie), everywhere_as)
+
+    def _is_admin_token(self, token: str) -> bool:
+        return hmac.compare_digest(token.encode(), self.admin_token.encode())
+
+    def _digest(self, secret: str) -> str:
+        # Keyed, so that a new administrator's token ends every sign-in.
+        return hmac.new(self.admin_token.encode(), secret.encode(), "sha256").hexdigest()
 
 
 def cookie_name(request: Request) -> str:

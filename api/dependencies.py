@@ -8,8 +8,8 @@ from fastapi import BackgroundTasks, Depends, Header, Request, Security
 from fastapi.security import HTTPBearer
 from prometheus_client import CollectorRegistry
 
-from api.credentials import Credentials
-from api.watcher import Watcher
+from api.auth import Credentials
+from api.polling import Watcher
 from core.data.folder import Folder
 from store import broker
 from store.access import CallersDatabase

@@ -14,8 +14,7 @@ from sqlalchemy.orm import Session
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from store import workers
-from store.clock import now
-from store.database import Database, Unreachable
+from store.database import Database, Unreachable, now
 from store.tables import State, Task, TaskKind
 
 

@@ -12,8 +12,9 @@ from pydantic import BaseModel
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
-from starlette.types import Scope
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from core.data.limits import GIB, MAX_UPLOAD_BYTES
 from core.errors import BadSpec, Failure
 from core.plan import faults
 from store.access import Forbidden
@@ -21,6 +22,7 @@ from store.database import Unreachable, outage_cause
 from store.lookup import Conflict, NotFound
 
 MEDIA_TYPE = "application/problem+json"
+MAX_SPEC_BYTES, MAX_LABELS_BYTES = 2**20, GIB // 4
 _MOST_FAULTS = 10
 _STATUS: dict[type[Failure], int] = {NotFound: 404, Conflict: 409, Forbidden: 403}
 _DETAILS = {
@@ -127,3 +129,27 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(Exception)
     async def fault(request: Request, error: Exception) -> Response:
         return problem(500, "A fault in fewlabel. The server's log has more.")
+
+
+class ExplainTooLarge:
+    """Starlette enforces the limits, and answers in plain text. This makes that a problem document."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        replaced = False
+
+        async def explain(message: Message) -> None:
+            nonlocal replaced
+            if message["type"] == "http.response.start" and message["status"] == 413:
+                replaced = True
+                detail = (
+                    f"The body is too large. The limits are {MAX_UPLOAD_BYTES // GIB} GiB for an upload, "
+                    f"{MAX_LABELS_BYTES // 2**20} MiB for labels and {MAX_SPEC_BYTES // 2**20} MiB for a spec."
+                )
+                await problem(413, detail)(scope, receive, send)
+            elif not replaced:
+                await send(message)
+
+        await self._app(scope, receive, explain)

@@ -22,8 +22,7 @@ from core.errors import Failure
 from core.wording import format_list
 from store import files, workers
 from store.bucket import Bucket
-from store.clock import Timestamp
-from store.database import Database
+from store.database import Database, Timestamp
 from store.migrate import migrate, revision_of, upgrade
 from store.tables import Base, DatasetRow, Member, SignIn, Task, Token, Worker
 

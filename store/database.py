@@ -1,16 +1,31 @@
-"""Connections and transactions, alike on Postgres and SQLite."""
+"""Connections, transactions and time, alike on Postgres and SQLite."""
 
 import os
 import shutil
 import sqlite3
 from contextlib import AbstractContextManager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection, Engine, create_engine, event, make_url
+from sqlalchemy import (
+    Connection,
+    DateTime,
+    Dialect,
+    Engine,
+    Float,
+    TypeDecorator,
+    create_engine,
+    event,
+    literal,
+    make_url,
+)
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import InterfaceError, OperationalError, ProgrammingError, TimeoutError
+from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.orm import Session, sessionmaker
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
 
 from core.errors import Failure
 
@@ -117,3 +132,34 @@ def _sqlite(url: str, file: Path) -> Engine:
         return ProgrammingError(context.statement, None, context.original_exception) if wrong else None
 
     return engine
+
+
+class Timestamp(TypeDecorator[datetime]):
+    """Always in UTC, also on SQLite, which drops time zones."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class _Now(FunctionElement[datetime]):
+    type = Timestamp()
+    inherit_cache = True
+
+
+def now(plus_seconds: float = 0) -> _Now:
+    """As the database tells it, so that leases never depend on two hosts agreeing about the time."""
+    return _Now(literal(plus_seconds, Float))
+
+
+@compiles(_Now, "postgresql")
+def _postgres_now(element: _Now, compiler: SQLCompiler, **options: Any) -> str:
+    return f"(clock_timestamp() + make_interval(secs => {compiler.process(element.clauses, **options)}))"
+
+
+@compiles(_Now, "sqlite")
+def _sqlite_now(element: _Now, compiler: SQLCompiler, **options: Any) -> str:
+    seconds = compiler.process(element.clauses, **options)
+    return f"strftime('%Y-%m-%d %H:%M:%f', 'now', printf('%f seconds', {seconds}))"

@@ -58,7 +58,7 @@ def upload(
     def create() -> str:
         id = new_id("ds")
         task = Task(id=id, kind="import", owner=owner, dataset_id=id, spec=upload.model_dump())
-        # Buried in advance, so that a crash before the last commit leaves no file for ever.
+        # Marked as deleted in advance, so that a crash before the last commit leaves no file for ever.
         with database.write() as session:
             janitor.mark_deleted(session, files.of_dataset(id), in_seconds=86_400)
         with (storage / files.of_task(task)).writing(files.UPLOAD) as path, path.open("wb") as stored:

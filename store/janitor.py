@@ -18,8 +18,7 @@ from sqlalchemy.orm import Session
 from core.data.folder import Folder, StoredFile
 from store import files
 from store.bucket import Bucket
-from store.clock import now
-from store.database import Database
+from store.database import Database, now
 from store.queue import RETRIABLE
 from store.tables import OPEN, Task, Tombstone
 
@@ -37,7 +36,7 @@ def mark_deleted(session: Session, folder: str, in_seconds: float = 0) -> None:
 
 
 def discard(folder: Folder) -> None:
-    """Delete a buried folder now if storage answers; else `clean` will."""
+    """Delete a deleted folder now if storage answers; else `clean` will."""
     with suppress(OSError):
         folder.delete()
 
@@ -59,11 +58,11 @@ def tidy(database: Database, storage: Folder, task: Task) -> None:
     names = [file.name for file in folder.files()]
     with database.read() as session:
         current = session.get(Task, task.id)
-        buried = _buried(session, [files.of_owner(task), files.of_task(task)])
-    for name in buried:
+        deleted = _deleted(session, [files.of_owner(task), files.of_task(task)])
+    for name in deleted:
         (storage / name).delete()
-    if current and not buried:
-        _remove_litter(folder, names, current)
+    if current and not deleted:
+        _remove_orphans(folder, names, current)
 
 
 def clean(database: Database, storage: Folder) -> None:
@@ -75,13 +74,13 @@ def clean(database: Database, storage: Folder) -> None:
         by_task = groupby((file.name.split("/", 3)[2:] for file in listed), lambda parts: parts[0] if parts else "")
         names = {id: [parts[-1] for parts in group if parts] for id, group in by_task}
         with database.read() as session:
-            buried = _buried(session, [owner, *(f"{owner}/{id}" for id in names)])
-            tasks = [] if owner in buried else session.scalars(select(Task).where(Task.id.in_(names))).all()
-        for name in buried:
+            deleted = _deleted(session, [owner, *(f"{owner}/{id}" for id in names)])
+            tasks = [] if owner in deleted else session.scalars(select(Task).where(Task.id.in_(names))).all()
+        for name in deleted:
             log.info("removing a deleted folder", folder=name)
             (storage / name).delete()
         for task in tasks:
-            _remove_litter(folder / task.id, names[task.id], task)
+            _remove_orphans(folder / task.id, names[task.id], task)
         for file in listed:
             if file.scratch and time.time() - file.modified > _SCRATCH_SECONDS:
                 storage.remove(file.name)
@@ -93,10 +92,10 @@ def trim_copies(database: Database, storage: Folder, most_bytes: float) -> None:
         return
     copies = sorted(storage.copies.files(), key=lambda file: file.modified)
     with database.read() as session:
-        buried = _buried(session, list({_owner(file, depth) for file in copies for depth in (2, 3)}))
-    for name in buried:
+        deleted = _deleted(session, list({_owner(file, depth) for file in copies for depth in (2, 3)}))
+    for name in deleted:
         (storage.copies / name).delete()
-    copies = [file for file in copies if buried.isdisjoint((_owner(file), _owner(file, 3)))]
+    copies = [file for file in copies if deleted.isdisjoint((_owner(file), _owner(file, 3)))]
     excess = sum(file.size for file in copies) - most_bytes
     for file in copies:
         if excess > 0 and time.time() - file.modified > (_SCRATCH_SECONDS if file.scratch else _IN_USE_SECONDS):
@@ -109,13 +108,13 @@ def _owner(file: StoredFile, depth: int = 2) -> str:
     return "/".join(file.name.split("/")[:depth])
 
 
-def _buried(session: Session, folders: list[str]) -> set[str]:
+def _deleted(session: Session, folders: list[str]) -> set[str]:
     due = select(Tombstone.folder).where(Tombstone.due_at <= now())
     batches = (folders[start : start + 1000] for start in range(0, len(folders), 1000))
     return {name for batch in batches for name in session.scalars(due.where(Tombstone.folder.in_(batch)))}
 
 
-def _remove_litter(folder: Folder, names: Iterable[str], task: Task) -> None:
+def _remove_orphans(folder: Folder, names: Iterable[str], task: Task) -> None:
     """`names` were in the task's folder before its row was read."""
     expired = task.finished_at is not None and datetime.now(UTC) - task.finished_at > CHECKPOINT_LIFE
     for top, group in groupby(sorted(names), lambda name: name.partition("/")[0]):

@@ -126,19 +126,19 @@ def _pins(spec: ExperimentSpec) -> Json:
 
 
 def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence[int], existing: int) -> None:
-    run_keys = [(index, slot) for index, cell in enumerate(cells) for slot in cell.run_keys(seeds, refit=not existing)]
+    run_keys = [(index, run) for index, cell in enumerate(cells) for run in cell.run_keys(seeds, refit=not existing)]
     # Seed by seed, so that a grid has a first figure for every cell early.
     turn = {seed: position for position, seed in enumerate(seeds)}
     run_keys.sort(key=lambda pair: turn[pair[1].seed])
     tasks, runs, keys = [], [], [pack_key(cell.spec) for cell in cells]
-    for number, (index, slot) in enumerate(run_keys, existing):
+    for number, (index, run) in enumerate(run_keys, existing):
         both = {"id": f"run_{job.id.removeprefix('job_')}_{number:04}", "job_id": job.id}
         spec, pack = cells[index].spec, keys[index]
         # A pack shares its training pool, and only a dataset's own split is the same for every seed.
-        if pack and (spec.split.policy != "given" or slot.kind == "refit"):
-            pack += f"-{slot.kind}-{slot.seed}-{slot.fold}"
+        if pack and (spec.split.policy != "given" or run.kind == "refit"):
+            pack += f"-{run.kind}-{run.seed}-{run.fold}"
         tasks.append(both | _pins(spec) | {"kind": "run", "owner": job.owner, "pack": pack})
-        runs.append(both | {"cell": index, "kind": slot.kind, "seed": slot.seed, "fold": slot.fold})
+        runs.append(both | {"cell": index, "kind": run.kind, "seed": run.seed, "fold": run.fold})
     session.execute(insert(Task), tasks, execution_options={"render_nulls": True})
     session.execute(insert(Run), runs, execution_options={"render_nulls": True})
 

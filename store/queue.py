@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, Select, and_, case, func, select, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from core.specs.experiment import Device
-from store.clock import now
+from store.database import now
 from store.tables import OPEN, Job, Task
 
 MAX_LOSSES = 3

@@ -10,7 +10,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from core.plan import Json, RunKind
 from core.specs.experiment import Device
-from store.clock import Timestamp, now
+from store.database import Timestamp, now
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 TaskKind = Literal["import", "selection", "prediction", "run"]

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from core.errors import Failure
 from core.specs.base import ID_PATTERN
 from store.access import ADMINISTRATOR, EVERYONE
-from store.clock import now
+from store.database import now
 from store.lookup import Conflict, find
 from store.tables import SignIn, Token
 

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from core.errors import Failure
 from core.specs.experiment import Device
 from core.specs.results import Environment
-from store.clock import now
+from store.database import now
 from store.tables import Task, Worker
 
 # One that checked in "later than now" has not done so since the clock was set back.

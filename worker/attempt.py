@@ -1,4 +1,4 @@
-"""One attempt at one task: its order, and what the trainer has reported, until the database has it."""
+"""One attempt at one task: its request, and what the trainer has reported, until the database has it."""
 
 import threading
 from collections.abc import Callable
@@ -50,13 +50,13 @@ class Attempt:
             self._chores.submit(self._clean, partial(self._storage.remove, self._superseded.pop()))
         return True
 
-    def end(self, ending: Result, stopping: threading.Event) -> None:
-        """Write the ending, waiting out an outage unless the worker is stopping, and clean up."""
-        while not self._write(ending):
+    def end(self, result: Result, stopping: threading.Event) -> None:
+        """Write the result, waiting out an outage unless the worker is stopping, and clean up."""
+        while not self._write(result):
             if stopping.wait(1):
                 return
-        details = ending.model_dump(include={"code", "cause", "traceback"}, exclude_none=True)
-        self._log.info(ending.type if self.held else "abandoned: cancelled, deleted or taken over", **details)
+        details = result.model_dump(include={"code", "cause", "traceback"}, exclude_none=True)
+        self._log.info(result.type if self.held else "abandoned: cancelled, deleted or taken over", **details)
         self._chores.submit(self._clean, partial(janitor.tidy, self._database, self._storage, self.task))
 
     def _clean(self, step: Callable[[], None]) -> None:
@@ -65,15 +65,15 @@ class Attempt:
         except Exception as error:
             self._log.warning("left files for the next cleaning", error=repr(error))
 
-    def _write(self, ending: Result | None = None) -> bool:
+    def _write(self, result: Result | None = None) -> bool:
         if not self.held:
             return True
         try:
             with self._database.write() as session:
                 queue.renew(session, self.task, self._lease_seconds, self._progress, self._checkpoint)
                 runs.extend_history(session, self.task.id, self._points)
-                if ending:
-                    _close(session, self.task, ending)
+                if result:
+                    _close(session, self.task, result)
         except queue.LeaseLost:
             self.held = False
         except Unreachable as error:
@@ -82,14 +82,14 @@ class Attempt:
         except SQLAlchemyError:
             self._log.exception("the database refused a write")
             self._points, self._superseded = [], []
-            if isinstance(ending, Done):
+            if isinstance(result, Done):
                 message = "The database refused the results. The worker's log has more."
                 return self._write(Failed(code="internal_error", message=message))
         self._points = []
         return True
 
 
-def order_for(session: Session, task: Task) -> TaskRequest:
+def request_for(session: Session, task: Task) -> TaskRequest:
     run = session.get(Run, task.id)
     guide = session.get(Task, task.spec["run"]) if task.spec and task.spec.get("run") else None
     is_upload = task.kind == "import" and task.dataset_id not in BUILTINS
@@ -108,24 +108,24 @@ def order_for(session: Session, task: Task) -> TaskRequest:
     )
 
 
-def _close(session: Session, task: Task, ending: Result) -> None:
+def _close(session: Session, task: Task, result: Result) -> None:
     """The new state and the results commit together, or, with LeaseLost, not at all."""
-    match ending:
+    match result:
         case Dropped():
             queue.hand_back(session, task)
-        case Lost() if ending.room and task.kind == "run" and task.losses:
+        case Lost() if result.room and task.kind == "run" and task.losses:
             queue.hand_back(session, task)  # Its worker pauses until there is more room than this time.
         case Lost():
-            queue.lose(session, task, ending.cause, ending.traceback)
+            queue.lose(session, task, result.cause, result.traceback)
         case Failed():
-            queue.fail(session, task, ending.code, ending.message, ending.traceback)
+            queue.fail(session, task, result.code, result.message, result.traceback)
         case Done():
-            queue.succeed(session, task, ending.notes)
-            if ending.report:
-                runs.record(session, task.id, ending.report)
-            if ending.imported:
-                datasets.publish(session, task.dataset_id, files.of_attempt(task), ending.imported)
-            if ending.selected:
-                selections.record(session, task.id, ending.selected)
-            if ending.predicted:
-                predictions.record(session, task.id, ending.predicted)
+            queue.succeed(session, task, result.notes)
+            if result.report:
+                runs.record(session, task.id, result.report)
+            if result.imported:
+                datasets.publish(session, task.dataset_id, files.of_attempt(task), result.imported)
+            if result.selected:
+                selections.record(session, task.id, result.selected)
+            if result.predicted:
+                predictions.record(session, task.id, result.predicted)

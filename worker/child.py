@@ -1,4 +1,4 @@
-"""The trainer process: it takes orders on stdin, emits events on stdout, and never touches the database.
+"""The trainer process: it takes requests on stdin, emits events on stdout, and never touches the database.
 
 It is a process of its own because CUDA does not survive a fork, and a held GIL would starve the lease.
 """
@@ -19,13 +19,13 @@ from worker.messages import Batch, Failed, Ready, parse_command
 _Stops = dict[str, threading.Event]
 
 
-def _listen(assignments: queue.SimpleQueue[tuple[Batch, _Stops]]) -> None:
+def _listen(batches: queue.SimpleQueue[tuple[Batch, _Stops]]) -> None:
     stops: _Stops = {}
     try:
         for line in sys.stdin.buffer:
             if isinstance(command := parse_command(line), Batch):
-                stops = {order.task: threading.Event() for order in command.orders}
-                assignments.put((command, stops))
+                stops = {request.task: threading.Event() for request in command.requests}
+                batches.put((command, stops))
             else:
                 stops[command.task].set()
     finally:
@@ -46,9 +46,9 @@ def main(device_name: str) -> None:
         pipe.flush()
 
     settings = Settings.model_validate_json(sys.stdin.buffer.readline())
-    assignments: queue.SimpleQueue[tuple[Batch, _Stops]] = queue.SimpleQueue()
+    batches: queue.SimpleQueue[tuple[Batch, _Stops]] = queue.SimpleQueue()
     # Before the slow imports, so that this process never outlives its worker.
-    threading.Thread(target=_listen, args=(assignments,), daemon=True).start()
+    threading.Thread(target=_listen, args=(batches,), daemon=True).start()
 
     # What the imports make lives for ever, and collecting over it again and again takes a sixth of their time.
     gc.disable()
@@ -66,7 +66,7 @@ def main(device_name: str) -> None:
     gc.enable()
     emit(Ready(capacity=capacity_of(device, " ".join(monitor.notes) or None)))
     while True:
-        carry_out(*assignments.get(), settings, device, emit)
+        carry_out(*batches.get(), settings, device, emit)
 
 
 if __name__ == "__main__":

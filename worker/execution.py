@@ -1,4 +1,4 @@
-"""Carrying out an assignment, inside the trainer process, and reporting how it goes and ends."""
+"""Carrying out a batch, inside the trainer process, and reporting how it goes and ends."""
 
 import errno
 import secrets
@@ -49,7 +49,7 @@ def capacity_of(device: torch.device, note: str | None) -> Capacity:
 
 
 def carry_out(
-    assignment: Batch,
+    batch: Batch,
     stops: Mapping[str, threading.Event],
     settings: Settings,
     device: torch.device,
@@ -57,9 +57,9 @@ def carry_out(
 ) -> None:
     tasks = [
         TaskContext(
-            order, settings, Context(order.key.seed, device, Reporter(order, settings, emit, stops[order.task]))
+            request, settings, Context(request.key.seed, device, Reporter(request, settings, emit, stops[request.task]))
         )
-        for order in assignment.orders
+        for request in batch.requests
     ]
     left = dict(enumerate(tasks))
 
@@ -68,11 +68,11 @@ def carry_out(
         if isinstance(result, Done):
             emit(result.model_copy(update={"task": task.request.task, "notes": task.context.monitor.notes}))
         else:
-            emit(_ending_for(result, task).model_copy(update={"task": task.request.task}))
+            emit(_result_of(result, task).model_copy(update={"task": task.request.task}))
         del left[index]
 
     try:
-        with _one_core() if assignment.one_core else nullcontext():
+        with _one_core() if batch.one_core else nullcontext():
             for index, result in handle(tasks):
                 end(index, result)
     except Exception as error:
@@ -95,12 +95,12 @@ class Reporter(Monitor):
     """Turns progress, history and checkpoints into events for the worker."""
 
     def __init__(
-        self, order: TaskRequest, settings: Settings, emit: Callable[[Record], None], stop: threading.Event
+        self, request: TaskRequest, settings: Settings, emit: Callable[[Record], None], stop: threading.Event
     ) -> None:
         super().__init__()
-        self._order, self._emit, self._stop = order, emit, stop
+        self._request, self._emit, self._stop = request, emit, stop
         self._storage, self._checkpoint_seconds = files.storage(settings), settings.checkpoint_seconds
-        self._span, self._checkpoint = (0.0, 1.0), order.checkpoint
+        self._span, self._checkpoint = (0.0, 1.0), request.checkpoint
         self._reported = self._saved = monotonic()
 
     def enter(self, stage: Stage) -> None:
@@ -113,22 +113,22 @@ class Reporter(Monitor):
         if monotonic() - self._reported >= _SECONDS_BETWEEN_EVENTS:
             start, end = self._span
             self._reported = monotonic()
-            self._emit(Progress(task=self._order.task, fraction=start + (end - start) * fraction))
+            self._emit(Progress(task=self._request.task, fraction=start + (end - start) * fraction))
 
     def record(self, point: HistoryPoint) -> None:
         super().record(point)
-        self._emit(Recorded(task=self._order.task, point=point))
+        self._emit(Recorded(task=self._request.task, point=point))
 
     def checkpoint_due(self) -> bool:
         return monotonic() - self._saved >= self._checkpoint_seconds
 
     def save_checkpoint(self, state: bytes) -> None:
-        key = f"{self._order.task_folder}/{files.CHECKPOINTS}/{secrets.token_hex(8)}.safetensors"
+        key = f"{self._request.task_folder}/{files.CHECKPOINTS}/{secrets.token_hex(8)}.safetensors"
         # Training need not end for want of a checkpoint: storage may be back by the time it matters.
         with suppress(OSError):
             self._storage.write(key, state)
             self._checkpoint = key
-            self._emit(Checkpointed(task=self._order.task, key=key))
+            self._emit(Checkpointed(task=self._request.task, key=key))
         self._saved = monotonic()
 
     def load_checkpoint(self) -> bytes | None:
@@ -136,7 +136,7 @@ class Reporter(Monitor):
         return path.read_bytes() if path and path.exists() else None
 
 
-def _ending_for(error: Exception, task: TaskContext) -> Result:
+def _result_of(error: Exception, task: TaskContext) -> Result:
     """What an exception in the trainer means for its task."""
     if isinstance(error, Stopped):
         return Dropped()

@@ -33,10 +33,10 @@ class TaskRequest(Record):
 
 
 class Batch(Record):
-    """One order, or the runs of a pack."""
+    """One request, or the runs of a pack."""
 
-    type: Literal["assignment"] = "assignment"
-    orders: list[TaskRequest]
+    type: Literal["batch"] = "batch"
+    requests: list[TaskRequest]
     one_core: bool = False
 
 
@@ -63,7 +63,7 @@ class Ready(Record):
 
 class _News(Record):
     task: str = ""
-    """Empty where it holds for the whole assignment."""
+    """Empty where it holds for the whole batch."""
 
 
 class Progress(_News):
@@ -82,7 +82,7 @@ class Checkpointed(_News):
 
 
 class Done(_News):
-    """The field of the order's kind is set."""
+    """The field of the request's kind is set."""
 
     type: Literal["done"] = "done"
     notes: list[str] = []

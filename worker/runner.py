@@ -11,12 +11,11 @@ from sqlalchemy.orm import Session
 
 from core.errors import Unavailable
 from store import files, janitor, queue, workers
-from store.background import every
+from store.background import every, start_upkeep
 from store.database import Database, Unreachable
 from store.settings import Settings
-from store.sweeper import Sweeper
 from store.tables import Job
-from worker.attempt import Attempt, order_for
+from worker.attempt import Attempt, request_for
 from worker.health import Health
 from worker.messages import Batch, Capacity
 from worker.supervisor import Supervisor
@@ -29,7 +28,7 @@ log = structlog.get_logger()
 
 
 class Runner:
-    """One assignment of runs at a time has the whole device; on a CPU, runs that could be packed take a core each.
+    """One batch of runs at a time has the whole device; on a CPU, runs that could be packed take a core each.
 
     Beside them goes one short task: an import, a selection or a prediction. Neither kind waits for the other.
     """
@@ -61,11 +60,10 @@ class Runner:
     def start(self) -> None:
         """Sweep, check in and look for work unasked, so that none of it depends on the broker."""
         settings, database, storage = self._settings, self._database, self._storage
-        Sweeper(database, settings.lease_seconds).start(self.stopping)
+        start_upkeep(settings, database, storage, self.stopping)
         every(min(1, settings.lease_seconds / 4), self._check_in, self.stopping)
         every(_LOOK_SECONDS, self.drain, self.stopping)
         every(_CLEANING_SECONDS, partial(janitor.clean, database, storage), self.stopping)
-        every(60, partial(janitor.trim_copies, database, storage, settings.cache_gb * 1e9), self.stopping)
 
     def drain(self) -> None:
         with self._busy:
@@ -111,7 +109,7 @@ class Runner:
             self._health.check(lambda: runs or self._trainers.warm(self._device))
             if self._health.stores and len(runs) == len(working) and (short := self._claim([None], chores)):
                 yield short
-            has_lane = len(runs) < self.capacity().lanes and all(each.assignment.one_core for each in runs)
+            has_lane = len(runs) < self.capacity().lanes and all(each.batch.one_core for each in runs)
             if self._trains and has_lane and not self._health.fault:
                 with self._database.read() as session:
                     kinds = workers.devices_to_serve(session, self._trains_on())
@@ -139,12 +137,12 @@ class Runner:
                 return None
             trainer = trainers[session.get_one(Job, tasks[0].job_id).device if tasks[0].job_id else None]
             shares = capacity.lanes > 1 and tasks[0].pack is not None
-            assignment = Batch(
-                orders=[order_for(session, task) for task in tasks],
+            batch = Batch(
+                requests=[request_for(session, task) for task in tasks],
                 one_core=shares and (beside or _packable(session, waiting)),
             )
         attempts = [Attempt(task, self._database, self._storage, lease, chores) for task in tasks]
-        return Supervisor(self._trainers.take(trainer), assignment, attempts, self._settings, self.stopping)
+        return Supervisor(self._trainers.take(trainer), batch, attempts, self._settings, self.stopping)
 
     def _trainer_for(self, kind: queue.Kind) -> Trainer:
         if kind is None and self._device != "cpu":

@@ -1,4 +1,4 @@
-"""A trainer at work on one assignment: the lease loop."""
+"""A trainer at work on one batch: the lease loop."""
 
 import threading
 from collections.abc import Sequence
@@ -20,26 +20,26 @@ class Supervisor:
     def __init__(
         self,
         trainer: Trainer,
-        assignment: Batch,
+        batch: Batch,
         attempts: Sequence[Attempt],
         settings: Settings,
         stopping: threading.Event,
     ) -> None:
-        self.trainer, self.assignment = trainer, assignment
+        self.trainer, self.batch = trainer, batch
         self._open = {attempt.task.id: attempt for attempt in attempts}
         self._settings, self._stopping = settings, stopping
         self._told_to_stop: set[str] = set()
         self.troubled = False
-        """Whether the trainer, or its machine, may be to blame for an ending."""
+        """Whether the trainer, or its machine, may be to blame for a result."""
         self.room: dict[str, int] = {}
         """The bytes that each task needs, for those whose files storage refused."""
 
     @property
     def trains(self) -> bool:
-        return self.assignment.orders[0].kind == "run"
+        return self.batch.requests[0].kind == "run"
 
     def run(self) -> None:
-        self.trainer.send(self.assignment)
+        self.trainer.send(self.batch)
         try:
             self._follow()
         finally:
@@ -82,9 +82,9 @@ class Supervisor:
                 self.trainer.send(Stop(task=id))
                 self._told_to_stop.add(id)
 
-    def _end(self, ending: Result) -> None:
-        self.troubled |= isinstance(ending, Lost) or (isinstance(ending, Failed) and ending.code == "internal_error")
-        if isinstance(ending, Lost) and ending.room:
-            self.room[ending.task] = ending.room
-        for id in [ending.task] if ending.task else list(self._open):
-            self._open.pop(id).end(ending, self._stopping)
+    def _end(self, result: Result) -> None:
+        self.troubled |= isinstance(result, Lost) or (isinstance(result, Failed) and result.code == "internal_error")
+        if isinstance(result, Lost) and result.room:
+            self.room[result.task] = result.room
+        for id in [result.task] if result.task else list(self._open):
+            self._open.pop(id).end(result, self._stopping)

@@ -13,7 +13,7 @@ from api.pages.render import page
 from api.pages.subjects import subject
 from api.routes import jobs
 from api.tables.figures import Metric
-from api.tables.names import named
+from api.tables.pivot import named
 from core.plan import Json
 from core.specs.base import Text
 from store import runs, summaries

@@ -5,8 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
-from api.auth import SIGN_IN, SIGN_OUT, cookie_name, from_own_page
-from api.credentials import SIGN_IN_SECONDS
+from api.auth import SIGN_IN, SIGN_IN_SECONDS, SIGN_OUT, cookie_name, from_own_page
 from api.dependencies import Owner, Service
 from api.pages.render import page
 from api.problems import Unauthenticated

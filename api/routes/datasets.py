@@ -5,18 +5,19 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated
 
-from fastapi import APIRouter, File
+from fastapi import APIRouter, File, UploadFile
+from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from api.dependencies import IdempotencyKey, Owner, Service, Wake
 from api.paging import Page, Paging
 from api.polling import Resource, Wait, status
-from api.uploads import UploadForm
 from core.data.limits import MAX_UPLOAD_BYTES
 from core.errors import BadSpec
+from core.specs.base import Spec, Text
 from core.specs.builtin import BUILTINS
-from core.specs.dataset import ColumnKind, DatasetKind, ImageShape
+from core.specs.dataset import ColumnKind, DatasetKind, Encoding, ImageShape, ImportOptions
 from store import datasets, queue
 from store.lookup import Conflict, find
 from store.tables import DatasetRow, Task
@@ -24,8 +25,31 @@ from store.tables import DatasetRow, Task
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 
+class UploadForm(Spec):
+    file: UploadFile
+    """A table (CSV, Excel, JSON Lines, Parquet or .npz), or a zip or tar archive of images."""
+    name: Text = ""
+    label_column: Text = ""
+    """By default a column named label, class or target."""
+    id_column: Text = ""
+    group_column: Text = ""
+    """Rows that share a value stay on one side of every split."""
+    ignore_columns: list[Text] = []
+    """Repeat the field, or separate the names with commas; put a name that holds one in double quotes."""
+    sheet: Text = ""
+    unlabelled: Text = ""
+    """The marks in the label column that mean "no label", with commas between; `blank` for none but an empty cell."""
+    encoding: Encoding = ""
+    """Of a text file, or of the names in an archive. By default it is detected."""
+    exact_labels: bool = Field(False, strict=False)
+    """Keep spellings such as AA and Aa apart."""
+
+    def options(self) -> ImportOptions:
+        return ImportOptions.typed(dict(self))
+
+
 class DatasetView(Resource):
-    """What the import Conflict, finds is null until it succeeds."""
+    """What the import finds is null until it succeeds."""
 
     name: str
     owner: str | None

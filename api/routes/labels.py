@@ -15,8 +15,8 @@ from starlette.datastructures import UploadFile
 
 from api.dependencies import Service
 from api.downloads import Format, csv_file, offers
-from api.limits import MAX_LABELS_BYTES
 from api.paging import Page, Paging
+from api.problems import MAX_LABELS_BYTES
 from api.routes.datasets import DatasetView, show
 from api.routes.items import Pinned
 from core.arrays import Ints

@@ -14,8 +14,7 @@ from api.routes import jobs
 from api.tables import formats
 from api.tables.figures import Metric
 from api.tables.latex import latex
-from api.tables.names import named
-from api.tables.pivot import pivot
+from api.tables.pivot import named, pivot
 from core.errors import BadSpec
 from core.specs.base import Record, Text
 from core.specs.results import ClusterMetrics

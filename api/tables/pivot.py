@@ -1,14 +1,19 @@
 """Laying a grid's cells out in rows and columns."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import JsonValue
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from core.errors import BadSpec
+from core.specs.builtin import BUILTINS
 from core.wording import format_list
 from store.summaries import CellRuns
+from store.tables import DatasetRow
 
 Values = tuple[str, ...]
 """One value, as text, for each key of an axis."""
@@ -86,3 +91,18 @@ def _axis(field: str, text: str, keys: list[str], taken: Sequence[str] = ()) -> 
         if key in (*taken, *wanted[:position]):
             raise BadSpec(field, f"'{key}' is listed twice; name each key once, in `rows` or in `columns`")
     return wanted
+
+
+def named(session: Session, cells: Sequence[CellRuns]) -> list[CellRuns]:
+    """With uploads by name. One that stands for two things keeps its id, or their cells would share a place."""
+    keys = ("dataset", "target")
+    ids = {str(cell.params[key]) for cell in cells for key in keys if key in cell.params}
+    uploads = session.scalars(select(DatasetRow).where(DatasetRow.id.in_(ids - BUILTINS.keys()))).all()
+    uses = Counter([NOT_SET, *ids, *(row.name for row in uploads)])
+    names = {row.id: row.name if uses[row.name] == 1 else f"{row.name} ({row.id})" for row in uploads}
+
+    def renamed(cell: CellRuns) -> CellRuns:
+        found = {key: names[id] for key in keys if (id := str(cell.params.get(key))) in names}
+        return replace(cell, params={**cell.params, **found})
+
+    return list(map(renamed, cells))

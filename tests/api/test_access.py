@@ -9,7 +9,7 @@ from fastapi.routing import iter_route_contexts
 from fastapi.testclient import TestClient
 from sqlalchemy import select
 
-from api import credentials
+from api import auth
 from api.app import create_app
 from store import tokens
 from store.tables import Token
@@ -91,7 +91,7 @@ def statuses(client, *browsers):
 def test_a_sign_in_ends_with_its_week_or_its_token(client, monkeypatch):
     token = do(client, tokens.create, "ann")
     ann, administrator = sign_in(client, token), sign_in(client, "secret")
-    monkeypatch.setattr(credentials, "SIGN_IN_SECONDS", -1)
+    monkeypatch.setattr(auth, "SIGN_IN_SECONDS", -1)
     assert statuses(client, ann, administrator, sign_in(client, token)) == [200, 200, 401]
     assert ">ann<" in client.get("/", headers=ann).text
     monkeypatch.undo()
@@ -125,5 +125,5 @@ def test_a_link_works_once_and_outlives_neither_its_minutes_nor_its_server(clien
     assert statuses(client, OWN_PAGE | {"Cookie": f"fewlabel={ticket}"}) == [401]
     assert [follow(ticket, restarted), follow(ticket), follow(ticket)] == [401, 303, 401]
     restarted.app.state.backend.database.engine.dispose()
-    monkeypatch.setattr(credentials, "TICKET_SECONDS", -1)
+    monkeypatch.setattr(auth, "TICKET_SECONDS", -1)
     assert follow(backend.credentials.ticket()) == 401

@@ -7,10 +7,9 @@ from sqlalchemy.exc import OperationalError
 from core.methods.registry import parse_spec
 from core.specs.results import Environment
 from store import datasets, jobs, queue, workers
-from store.clock import now
-from store.database import Database
+from store.background import Sweeper
+from store.database import Database, now
 from store.migrate import migrate
-from store.sweeper import Sweeper
 from store.tables import Job, Task, Worker
 from tests.servers import eventually
 

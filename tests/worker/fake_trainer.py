@@ -12,8 +12,8 @@ def emit(**event):
     print(json.dumps(event), flush=True)
 
 
-def carry_out(order, how):
-    seed, task = order["slot"]["seed"], order["task"]
+def carry_out(request, how):
+    seed, task = request["key"]["seed"], request["task"]
     if seed == CRASHES:
         print('{"type": "prog', end="", flush=True)
         os.kill(os.getpid(), 9)
@@ -43,6 +43,6 @@ if __name__ == "__main__":
     if device == "cuda" and gpu == "full":
         sys.exit(emit(type="failed", code="unavailable", message="The GPU is full."))
     emit(type="ready", capacity={"environment": {"device": device, "versions": {}}} | capacity)
-    for assignment in map(json.loads, sys.stdin):
-        for order in assignment["orders"]:
-            carry_out(order, f"{len(assignment['orders'])} on {'one core' if assignment['one_core'] else 'all cores'}")
+    for batch in map(json.loads, sys.stdin):
+        for request in batch["requests"]:
+            carry_out(request, f"{len(batch['requests'])} on {'one core' if batch['one_core'] else 'all cores'}")
