@@ -12,6 +12,7 @@ from core.wording import format_list
 _NO_VALUE = frozenset(
     {"?", "<na>", "nan", "nat", "null", r"\n"}
     | {"#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#spill!", "#calc!", "#error!"}
+    | {"#nv", "#n/d", "#n/b", "#wert!", "#bezug!", "#valeur!", "#valor!", "#¡valor!", "#¡div/0!", "#valore!", "#н/д"}
 )
 MISSING = _NO_VALUE | {"", "-", "--", "\u2013", "\u2014", ".", "na", "n/a", "n.a.", "none"}
 """In a feature column, these stand for a missing value, in any letter case."""

@@ -7,8 +7,9 @@ import polars as pl
 
 from core.data.cells import CLOCK_DAY
 
-_ZONE = r" ?(?:Z|UTC|[+-][0-9]{2}:?[0-9]{2})?$"
-_TIME = r"[T ]+([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])?" + _ZONE
+_ZONE = r" ?(?:Z|[A-Z]{3,4})?(?:[+-][0-9]{2}(?::?[0-9]{2})?)?$"
+_TIME = r",?[T ]+([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([AaPp][Mm])?" + _ZONE
+_WEEKDAY = r"^(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? "
 _CLOCK = r"^(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)? ?(?:[AaPp][Mm])?$"
 # Each shape of date with its readings. Two are day first and month first.
 _SHAPES = {
@@ -17,6 +18,7 @@ _SHAPES = {
     r"\d{4}\.\d\d?\.\d\d?": ["%Y.%m.%d"],
     r"\d{4}\. \d\d?\. \d\d?\.": ["%Y. %m. %d."],
     r"\d{4}년 \d\d?월 \d\d?일": ["%Y년 %m월 %d일"],
+    r"\d{4}年\d\d?月\d\d?日": ["%Y年%m月%d日"],
     r"\d\d?\.\d\d?\.\d{4}": ["%d.%m.%Y"],
     r"\d\d\.\d\d\.\d\d": ["%d.%m.%y"],
     r"\d\d?/\d\d?/\d{4}": ["%d/%m/%Y", "%m/%d/%Y"],
@@ -26,6 +28,7 @@ _SHAPES = {
     r"\d\d?-[A-Za-z]{3}-\d\d": ["%d-%b-%y"],
     r"\d\d? [A-Za-z]{3,9} \d{4}": ["%d %B %Y"],
     r"[A-Za-z]{3,9} \d\d?, \d{4}": ["%B %d, %Y"],
+    r"[A-Za-z]{3,9} \d\d? \d{4}": ["%B %d %Y"],
 }
 _SAMPLE_ROWS = 200
 
@@ -44,10 +47,10 @@ def parse_dates(cells: pl.Series) -> Dates | None:
     """From trimmed text. None if the first cells hold no date."""
     if cells.drop_nulls().head(_SAMPLE_ROWS).str.contains(_CLOCK).any():
         cells = cells.str.replace(_CLOCK, f"{np.datetime64(CLOCK_DAY, 'D')} $0")
-    sample = cells.drop_nulls().head(_SAMPLE_ROWS).str.replace(_TIME, "")
+    sample = cells.drop_nulls().head(_SAMPLE_ROWS).str.replace(_TIME, "").str.replace(_WEEKDAY, "")
     if not sample.str.contains(f"^(?:{'|'.join(_SHAPES)})$").any():
         return None
-    dates = cells.str.replace(_TIME, "")
+    dates = cells.str.replace(_TIME, "").str.replace(_WEEKDAY, "")
     shapes = {shape: forms for shape, forms in _SHAPES.items() if sample.str.contains(f"^{shape}$").any()}
 
     def days(order: int) -> pl.Series:

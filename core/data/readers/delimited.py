@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -26,6 +27,8 @@ from core.specs.dataset import ImportOptions
 # Commas come last and lose ties: they turn up inside the cells of the others' files.
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "commas"}
 _SAMPLE_BYTES = 2**25
+# Letters in any encoding. GB18030 alone has digits among the bytes of one.
+_WORD = re.compile(rb"(?:[\x81-\xfe][0-9][\x81-\xfe][0-9]|[@-\xff])+")
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 1_000, 2**21
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2_000, 200
 _READING_SHARE = 0.6
@@ -59,8 +62,14 @@ def read_text(path: Path, options: ImportOptions, monitor: Monitor, scratch: Pat
 
 def _encoding(path: Path, monitor: Monitor) -> str:
     with path.open("rb") as file:
-        sample = file.read(_SAMPLE_BYTES)
-    found = chardet.detect(sample, max_bytes=_SAMPLE_BYTES, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+        sample = file.read(_SAMPLE_BYTES) + file.readline(LONGEST_LINE)
+    if b"\0" not in sample and not sample.isascii():
+        # chardet expects prose. A table's digits, English names and repeats would drown the few words that matter.
+        lines = islice(filterfalse(bytes.isascii, sample.splitlines()), _SAMPLE_ROWS)
+        words = dict.fromkeys(filterfalse(bytes.isascii, _WORD.findall(b"\n".join(lines))))
+        sample = b"\n".join([*words, b""])
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(sample, max_bytes=len(sample) + 1, encoding_era=era)["encoding"]
     if found is None:
         raise BadData("The file is not text. Save the table as CSV (UTF-8), and upload that.")
     encoding = found.replace("ascii", "utf-8")  # Its superset, for the sake of what follows the sample.
@@ -82,7 +91,7 @@ def _splitter(text: TextIO, monitor: Monitor) -> Splitter:
         monitor.note(f"Cells are separated by {_SEPARATORS.get(separator, 'spaces')}.")
     single = re.compile(rf"(?:^|[{separator}]) *'[^']*'(?:[{separator}]|\s*$)")
     quote = "'" if 2 * sum(bool(single.search(line)) for line in _unquoted(head)) > len(head) else '"'
-    return Splitter(text, separator, separator == " " or _is_spaced(head, separator), int(bool(declared)), quote)
+    return Splitter(text, separator, _is_spaced(head, separator), int(bool(declared)), quote)
 
 
 def _unquoted(lines: list[str]) -> list[str]:
@@ -98,11 +107,18 @@ def _separator(lines: list[str]) -> str:
     # Spaces are in most cells of text, so they separate only where nothing else does, and most lines agree.
     words = Counter(len(cells) for cells in map(str.split, bare) if not fit or any(map(is_value, cells)))
     alike = max((lines for count, lines in words.items() if count > 1), default=0)
-    if max(fit.values(), default=0) < len(bare) and alike > 0.6 * len(bare):
+    if max(fit.values(), default=0) < len(bare) and (alike > 0.6 * len(bare) or _is_single_spaced(bare)):
         return " "
     return max(fit, key=fit.__getitem__, default=",")
 
 
+def _is_single_spaced(lines: list[str]) -> bool:
+    """Whether only each space for itself gives the lines one length, as where pandas leaves a missing cell empty."""
+    return len({line.count(" ") for line in lines}) == 1 < len({len(line.split()) for line in lines})
+
+
 def _is_spaced(lines: list[str], separator: str) -> bool:
-    """Whether a space follows every separator, as in "a, b", and so belongs to no cell."""
+    """Whether the spaces after a separator belong to no cell, as in "a, b" or in columns that are lined up."""
+    if separator == " ":
+        return not _is_single_spaced([line for line in _unquoted(lines) if line])
     return not any(re.search(rf"[{separator}][^\s{separator}]", line) for line in _unquoted(lines))

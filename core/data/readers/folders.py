@@ -10,12 +10,12 @@ from core.wording import format_list
 
 _TRAIN = {"train", "training"}
 _TEST = {"test", "testing"}
-_VALIDATION = {"val", "valid", "validation"}
+_VALIDATION = {"val", "valid", "validation", "eval"}
 _PARTS = _TRAIN | _TEST | _VALIDATION
-_UNLABELLED = {"unlabelled", "unlabeled", "_unlabelled", "_unlabeled"}
+_UNLABELLED = re.compile(r"(?i)(_|test[-_ ])?unlabell?ed([-_ ]?(set|data|images|imgs|test))?|(no|to)[-_ ]label")
 _VARIANT = re.compile(r"(train|test|val)[-_ ]?(?:[0-9]+|set|data|images|imgs)", re.IGNORECASE)
 _TO_PREDICT = re.compile(
-    r"(test(ing)?|(to[-_ ]?)?pred(ict(ions?)?)?|inference)[-_ ]?([0-9]*|set|data|images|imgs)", re.I
+    r"(test(ing)?|val(id(ation)?)?|(to[-_ ]?)?pred(ict(ions?)?)?|inference)[-_ ]?([0-9]*|set|data|images|imgs)", re.I
 )
 _GENERIC = {"images", "image", "imgs", "img", "photos", "pictures", "data"}
 
@@ -47,7 +47,7 @@ def read_folders(paths: Sequence[str], monitor: Monitor) -> Places:
             name for index, name in enumerate(each) if index >= wrapping and not (index in part_depths and each in part)
         )
         for each in distinct
-        if _UNLABELLED.isdisjoint(name.casefold() for name in each)
+        if not any(map(_UNLABELLED.fullmatch, each))
     }
     inner = {each: names for each, names in inner.items() if names}
     aside = _to_predict(inner, part, monitor)
@@ -79,10 +79,13 @@ def _shared_depth(distinct: set[Folders]) -> int:
 
 
 def _split_depth(distinct: set[Folders]) -> int | None:
-    """Where train/ and test/ are. Beside car/ and bus/, train/ is a class."""
+    """Where train/ and test/ are. Beside car/ and bus/, train/ is a class, unless it alone holds class folders."""
     for depth in range(max(map(len, distinct))):
-        names = {_name_at(each, depth) for each in distinct} - {""} - _UNLABELLED
-        if names and (names <= _PARTS or (names & _TRAIN and names & (_TEST | _VALIDATION))):
+        named = [each for each in distinct if each[depth:] and not _UNLABELLED.fullmatch(each[depth])]
+        names = {_name_at(each, depth) for each in named}
+        nested = [_name_at(each, depth) for each in named if each[depth + 1 :]]
+        holds_classes = len(nested) > 1 and _TRAIN.issuperset(nested)
+        if names and (names <= _PARTS or holds_classes or (names & _TRAIN and names & (_TEST | _VALIDATION))):
             return depth
     return None
 
@@ -97,12 +100,20 @@ def _test_names(parts: set[str], monitor: Monitor) -> set[str]:
 
 
 def _to_predict(inner: dict[Folders, Folders], part: dict[Folders, str], monitor: Monitor) -> set[Folders]:
-    """Folders like test/ or seg_pred/ that stand beside the parts, or beside two classes or more."""
+    """Folders beside the parts, the test part's only one if that is no class, or test/ beside two classes or more."""
+    trained = {names for each, names in inner.items() if part.get(each) in _TRAIN}
+    tested = {each for each in inner if part.get(each) in _TEST}
     aside = {
         each
         for each, names in inner.items()
-        if each not in part and _TO_PREDICT.fullmatch(re.sub(r"^\w+_(?=pred)", "", names[0]))
+        if each not in part and (len(trained) > 1 or _TO_PREDICT.fullmatch(re.sub(r"^\w+_(?=pred)", "", names[0])))
     }
+    if (
+        len(trained) > 1
+        and len(tested) == 1
+        and inner[min(tested)][0].casefold() not in {names[0].casefold() for names in trained}
+    ):
+        aside |= tested
     if not aside or not (part or len({names for each, names in inner.items() if each not in aside}) > 1):
         return set()
     monitor.note(

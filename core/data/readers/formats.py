@@ -9,7 +9,7 @@ from core.data.limits import GIB, MAX_LABEL_FILE_BYTES, MAX_UPLOAD_BYTES
 from core.data.readers import archives
 from core.data.readers.delimited import read_text
 from core.data.readers.picture import SUFFIXES
-from core.data.readers.records import read_parquet
+from core.data.readers.records import read_cvat, read_parquet
 from core.data.readers.sheet import Sheet
 from core.data.readers.workbook import read_workbook
 from core.errors import BadData
@@ -17,7 +17,7 @@ from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 from core.wording import format_list, quoted
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".jsonl", ".ndjson", ".json", ".parquet")
+TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".jsonl", ".ndjson", ".json", ".parquet", "annotations.xml")
 
 _FORMATS = "CSV, Excel, JSON Lines, Parquet, .npz, or a zip or tar archive of images"
 _MOST_LAYERS = 3
@@ -34,6 +34,7 @@ _SIGNATURES = {
     rb"\x93NUMPY": "a single .npy array",
     rb"\x89PNG|\xff\xd8\xff|....ftyp(hei|mif|avi)": "a single image",
     rb"%PDF": "a PDF document",
+    rb"(\xef\xbb\xbf)?(<\?xml[^>]*>)?\s*<annotations>": "cvat",
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype|html|table|\?xml)": "a web page or an XML document",
     rb"(?i)(\xef\xbb\xbf)?(%[^\n]*\n|\s)*@relation\s": "an ARFF file",
 }
@@ -44,7 +45,7 @@ def unpack(
 ) -> tuple[Path, str]:
     """The file inside any compression or archive of one table, and its form.
 
-    That is text, xlsx, xls, parquet, npz, or zip for any archive of images. `name` starts a message.
+    That is text, xlsx, xls, parquet, cvat, npz, or zip for any archive of images. `name` starts a message.
     """
     if path.stat().st_size > MAX_UPLOAD_BYTES:
         raise BadData(f"{name} is over the limit of {MAX_UPLOAD_BYTES // GIB} GiB. Split it.")
@@ -105,6 +106,8 @@ def sheet_in(path: Path, form: str, options: ImportOptions, monitor: Monitor, sc
     """A table's cells wait in `scratch`. With None it is a label file: they are in memory, and a header is optional."""
     if form == "parquet":
         return read_parquet(path if scratch else path.read_bytes(), monitor)
+    if form == "cvat":
+        return read_cvat(path, monitor)
     if form == "text":
         return read_text(path, options, monitor, scratch)
     if form in ("xlsx", "xls"):

@@ -14,9 +14,9 @@ from core.arrays import Ints, Mask
 from core.data.cells import MISSING
 from core.data.csv_out import restored
 from core.data.readers.header import (
+    continues_header,
     filled,
     find_start,
-    gives_units,
     is_note,
     is_value,
     joined,
@@ -32,9 +32,11 @@ from core.specs.dataset import ImportOptions
 from core.wording import counted, quoted
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100, 20_000
-_TOTAL_ROWS, _FOOTER_ROWS = 5, 1_000
+_HEADER_ROWS, _TOTAL_ROWS, _FOOTER_ROWS = 3, 5, 1_000
 _ORANGE_ROLES = {"", "class", "meta", "ignore", "weight"}
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|합계|총계", re.IGNORECASE)
+# These are also ordinary categories.
+_STATISTIC = re.compile(r"(mean|average|avg|median|min|max|std|sd|count):?", re.IGNORECASE)
 
 
 @dataclass
@@ -70,8 +72,10 @@ class _Top:
     """The commonest length of a row. It exceeds `width` where every row ends in a separator."""
     end: int
     """The number of the last row above the data, or 0."""
-    starts_numeric: bool
-    """Whether the first column holds numbers or dates."""
+    numeric: set[int]
+    """The columns that hold numbers or dates."""
+    fewest: int
+    """How many cells a row fills at the least."""
 
 
 def sheet_of(blocks: Iterable[Rows], options: ImportOptions, monitor: Monitor, scratch: Path | None) -> Sheet:
@@ -141,13 +145,15 @@ def _read_top(head: list[Record], options: ImportOptions, monitor: Monitor, expe
     header, data = (rows[start], start + 1) if has_header else ([], start)
     if has_header and start and (both := joined(rows[start - 1], header)):
         header, start = both, start - 1
-    elif has_header and rows[data + 2 :]:
-        # Orange writes each column's type, and then its role.
-        if "class" in rows[data + 1] and _ORANGE_ROLES.issuperset(rows[data + 1]):
-            data += 2
-        elif len(header) > 2 and gives_units(rows[data], rows[data + 1 :]):
-            header = joined(header, rows[data]) or header
-            data += 1
+    # Orange writes each column's type, and then its role.
+    elif has_header and rows[data + 2 :] and "class" in rows[data + 1] and _ORANGE_ROLES.issuperset(rows[data + 1]):
+        data += 2
+    while (
+        len(header) > 2
+        and data < min(start + _HEADER_ROWS, len(rows) - 2)
+        and continues_header(header, rows[data], rows[data + 1 :])
+    ):
+        header, data = joined(header, rows[data]) or header, data + 1
     if start:
         titles = row_numbers(lines[:start])
         monitor.note(f"Skipped as a title above the table: {titles} ({quoted(' '.join(rows[0]).strip())}).")
@@ -155,13 +161,16 @@ def _read_top(head: list[Record], options: ImportOptions, monitor: Monitor, expe
         monitor.note(
             f"Not data, but part of the header, or the columns' units or types: {row_numbers(lines[start + 1 : data])}."
         )
+    if header[:1] == ["#"] and set(map(len, rows[data:])) == {len(header) - 1} and is_value(rows[-1][-1]):
+        header = header[1:]  # NumPy writes the header as a comment.
     if names_rows(header, rows[data:]):
-        monitor.note("The header is one name short, as R writes it, so the first column was taken for the ids.")
-        header = ["id", *header]
+        monitor.note("The header is one name short, as R writes it, so the first column holds the rows' names.")
+        header = ["index" if "id" in map(str.casefold, header) else "id", *header]
     width = len(header) or max(map(len, rows[data:]))
     usual = Counter(map(len, rows[data:])).most_common(1)[0][0] if rows[data:] else width
-    numeric = numeric_columns([row[:1] for row in rows[data:] if len(filled(row)) > 1][:10])
-    return _Top(header, width, usual, lines[data - 1] if data else 0, bool(numeric))
+    first = [row for row in rows[data:] if len(filled(row)) > 1][:10]
+    fewest = min((len(filled(row)) for row in rows[data : data + 10]), default=0)
+    return _Top(header, width, usual, lines[data - 1] if data else 0, numeric_columns(first), fewest)
 
 
 def _without_footer(blocks: Iterable[Rows], top: _Top, odd: _Oddities) -> Iterator[Rows]:
@@ -181,16 +190,31 @@ def _footer(tail: list[Record], top: _Top) -> list[int]:
     def is_remark(row: Row) -> bool:
         cell, alone = row[0].strip(), filled(row) == [0]
         is_prose = (alone and " " in cell) or is_note(row, tail[0][1])
-        if top.starts_numeric:
+        if 0 in top.numeric:
             return (alone or is_prose) and not is_value(cell) and cell.casefold() not in MISSING - {"--"}
         return top.width > 2 and (is_prose or (alone and not any(map(str.isalnum, cell)))) and not is_value(cell)
 
     def is_total(row: Row) -> bool:
         first, *others = [row[position].strip() for position in filled(row)] or [""]
         is_item = top.header[:1] == ["id"] and len(filled(row)) == top.width
-        return bool(_TOTAL.fullmatch(first) and others) and all(map(is_value, others)) and not is_item
+        is_named = _TOTAL.fullmatch(first) or (0 in top.numeric and _STATISTIC.fullmatch(row[0].strip()))
+        return bool(is_named and others) and all(map(is_value, others)) and not is_item
 
+    def is_unlike_data(row: Row) -> bool:
+        cells = {at: row[at].strip() for at in filled(row) if row[at].strip().casefold() not in MISSING}
+        words = [at for at, cell in cells.items() if not is_value(cell)]
+        if len(words) == 1 < len(cells) < top.width and _STATISTIC.fullmatch(cells[words[0]]):
+            return True
+        is_misplaced = len(filled(row)) < min(3, top.width) and not top.numeric.isdisjoint(words)
+        return bool(words) and (is_misplaced or 2 * len(filled(row)) < top.fewest)
+
+    # Below an empty row, it takes less to tell remarks from data.
     end = len(tail)
+    for index in range(len(tail) - 1, 0, -1):
+        if not (is_unlike_data(row := tail[index][1]) or is_remark(row) or is_total(row)):
+            break
+        if tail[index][0] > tail[index - 1][0] + 1 and any(is_unlike_data(row) for _, row in tail[index:end]):
+            end = index
     # A row like those above it is data: ids with spaces and nothing beside them, or a class called "total".
     for is_footer, most in ((is_remark, end), (is_total, _TOTAL_ROWS), (is_remark, end)):
         if tail and not is_footer(tail[max(0, end - most - 1)][1]):

@@ -8,6 +8,7 @@ from itertools import chain, pairwise, zip_longest
 import polars as pl
 
 from core.data.cells import MISSING
+from core.data.readers.roles import LABEL_NAMES
 from core.data.readers.rows import Row
 
 # A number or a date, however it is punctuated.
@@ -29,6 +30,9 @@ def find_start(rows: Sequence[Row], known: Collection[str], expect_header: bool)
     `known` holds casefolded names that only a header would use. `expect_header` settles a table that is
     all text and gives no sign either way.
     """
+    # pandas and R save a column of labels under its name, and the ids beside it under none.
+    if not expect_header and filled(rows[0]) == [1] and all(len(row) == 2 and row[0].strip() for row in rows[1:]):
+        return 0, True
     # Notes above and remarks below may be longer than the table.
     tabular = [row for row in rows if len(filled(row)) > 1 and not row[0].startswith("# ")] or rows
     body = tabular[len(tabular) // 2 :]
@@ -76,7 +80,8 @@ def joined(upper: Row, lower: Row) -> Row | None:
     pairs = [(above.strip(), below.strip()) for above, below in zip_longest(upper, lower, fillvalue="")]
     alone = [position for position, (above, below) in enumerate(pairs) if above and below in ("", above)]
     grouped = any(
-        above and below != above and not after and beside for (above, below), (after, beside) in pairwise(pairs)
+        above and below != above and after in ("", above) and beside
+        for (above, below), (after, beside) in pairwise(pairs)
     )
     if not (alone and grouped and len(filled(upper)) > 1):
         return None
@@ -89,18 +94,27 @@ def joined(upper: Row, lower: Row) -> Row | None:
 
 def names_rows(header: Row, rows: Sequence[Row]) -> bool:
     """Whether every row starts with a name of its own, for which the header has no cell."""
-    if len(rows) < 3 or "id" in map(str.casefold, header) or any(len(row) != len(header) + 1 for row in rows):
+    # With ids of its own and no label, a header more likely lacks its last name.
+    said = set(map(str.casefold, header))
+    if len(rows) < 3 or ("id" in said and said.isdisjoint(LABEL_NAMES)) or set(map(len, rows)) != {len(header) + 1}:
         return False
     names = {row[0] for row in rows if row[0].isdigit() or not is_value(row[0])}
     return len(names) == len(rows) and any(row[-1].strip() for row in rows)
 
 
-def gives_units(row: Row, below: Sequence[Row]) -> bool:
-    """Whether the row under a header is a rule, or has words and no values where the rows below it have values."""
-    if re.fullmatch(r"[-=\s]+", "".join(row)):
+def continues_header(header: Row, row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row under a header is a rule, or has words that its columns do not: names, units or questions."""
+    if re.fullmatch(r"[-=:\s]+", "".join(row)):
         return True
-    worded = [position for position in filled(row) if not _is_missing(row[position])]
-    return not any(map(is_value, row)) and 2 * len(numeric_columns(below).intersection(worded)) > len(worded)
+    if any(map(is_value, row)):
+        return False
+    worded, numeric = {at for at in filled(row) if not _is_missing(row[at])}, numeric_columns(below)
+    if 2 * len(worded & numeric) > len(worded):
+        return True
+    if any(_recurs(at, row, below) for at in worded):
+        return False
+    repeating = {at for at in worded if 5 * len({each[at] for each in below if at < len(each)}) <= len(below)}
+    return len(worded & numeric | repeating) > 2 or bool(joined(header, row))
 
 
 def numeric_columns(rows: Sequence[Row]) -> set[int]:
@@ -131,7 +145,11 @@ def _is_header(top: Row, below: Sequence[Row], expect_header: bool) -> bool:
     if not below:
         return expect_header and not any(map(is_value, top))
     numeric = numeric_columns(below)
-    heads = [cell for position, cell in enumerate(top) if position in numeric and not _is_missing(cell)]
+    heads = [
+        cell
+        for position, cell in enumerate(top)
+        if position in numeric and not _is_missing(cell) and (is_value(cell) or not _recurs(position, top, below))
+    ]
     if not heads:
         return expect_header and not any(_recurs(position, top, below) for position in filled(top))
     return 2 * sum(not is_value(cell) for cell in heads) >= len(heads) or _counts_columns(top)

@@ -17,7 +17,7 @@ from core.data.readers.dates import parse_dates
 from core.data.readers.numbers import parse_numbers
 
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|idx|unnamed: \d+|__index_level_\d+__)$)|[a-z]I[dD]$"
+    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|idx|unnamed: [\d.]+|\.\.\.1|__index_level_\d+__)$)|[a-z]I[dD]$"
 )
 # These name an id only if no value repeats: "order number", but not "cylinder number".
 _SERIAL_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|num|number|key|code|serial|row|ref)\.?$|^#$|번호$")
@@ -43,7 +43,8 @@ class Reading:
     words among its numbers."""
 
 
-def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
+def read_column(cells: pl.Series, decimal_comma: bool, unnamed: bool = False) -> Reading:
+    """`unnamed` says that the header leaves this column without a name, as pandas does its index."""
     name = cells.name
     cells, numbers = _tidied(cells)
     words = None
@@ -52,7 +53,7 @@ def read_column(cells: pl.Series, decimal_comma: bool) -> Reading:
             numbers = parse_numbers(cells, decimal_comma)
         if _mostly(numbers, cells):
             numbers = numbers.set((numbers.abs() > MAX_NUMBER).fill_null(False), None)
-            is_id = _ID_NAME.search(name) or _is_serial(numbers.drop_nulls().to_numpy(), name)
+            is_id = _ID_NAME.search(name) or _is_serial(numbers.drop_nulls().to_numpy(), "#" if unnamed else name)
             return _reading(Column(name=name, kind="number", set_aside="id" if is_id else None), numbers, cells)
         if numbers.count() >= (1 - _STRAY_SHARE) * cells.count():
             words = (numbers.is_null() & cells.is_not_null()).to_numpy()

@@ -23,8 +23,8 @@ from core.wording import format_list, quoted
 _SAMPLE_ROWS = 1_000
 _LABEL_FILE = re.compile("label|class|annot|truth|train|test", re.IGNORECASE)
 # Label Studio's addresses of a local file, and of an uploaded one, to whose name it adds a prefix.
-_ADDRESS = re.compile(r"(?:.*[?&]d=|.*/upload/[0-9]+/[0-9a-f]{8}-|(?=\w+://))([^?&]+)")
-_CHOICE = re.compile(r"(?i)(.*\.)?choices?")
+_ADDRESS = re.compile(r"(?:.*[?&]d=|.*/upload/[0-9]+/([0-9a-f]{8}-)|(?=\w+://))([^?&]+)")
+_CHOICE = re.compile(r"(?i)(.*\.)?choices?|labels")
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,9 @@ class _ImageFinder:
         beside = posixpath.join(posixpath.dirname(table), cell)
         if beside in self._exact:
             return [beside]
-        key = _key(unquote(address[1]) if (address := _ADDRESS.match(cell)) else cell)
-        found = self._tails.get(key, [])
+        prefix, name = address.groups("") if (address := _ADDRESS.match(cell)) else ("", cell)
+        key = _key(unquote(name) if address else name)
+        found = self._tails.get(prefix + key) or self._tails.get(key, [])
         if len(found) > 1:
             nearer = (f"{posixpath.splitext(posixpath.basename(table))[0]}/{key}", beside)
             return next(filter(None, (self._tails.get(_key(each)) for each in nearer)), found)
@@ -84,7 +85,11 @@ def read_listing(
         may_guess = not in_classes or bool(_LABEL_FILE.search(posixpath.basename(table)))
         label, group = _other_columns(sheet, files, options, may_guess) if files else (None, None)
         names = (
-            sheet.column(label) if label else _one_hot(sheet, [files, group], table) if files and may_guess else None
+            sheet.column(label)
+            if label
+            else _one_hot(sheet, [files, group, sheet.index], table)
+            if files and may_guess
+            else None
         )
         if not files or (names is None and not group):
             if not files and _other_columns(sheet, "", options, may_guess=False)[0]:
@@ -150,7 +155,7 @@ def _other_columns(sheet: Sheet, files: str, options: ImportOptions, may_guess: 
     group = _given(sheet, options.group_column)
     if options.label_column:
         return _given(sheet, options.label_column), group
-    taken = {files, group, *(_given(sheet, name) for name in options.ignore_columns)}
+    taken = {files, group, sheet.index, *(_given(sheet, name) for name in options.ignore_columns)}
     rest = [name for name in sheet.names if name not in taken and name.casefold() not in HISTORY_COLUMNS]
     named = [
         name for name in (*roles.named(sheet, roles.LABEL_NAMES), *filter(_CHOICE.fullmatch, rest)) if name in rest
@@ -161,7 +166,8 @@ def _other_columns(sheet: Sheet, files: str, options: ImportOptions, may_guess: 
 def _one_hot(sheet: Sheet, taken: list[str | None], table: str) -> pl.Series | None:
     """The labels, if all other columns are classes that hold 0 or 1. Several ones give `red;blue`."""
     classes = [name for name in sheet.names if name not in taken]
-    flags = pl.DataFrame([cells.str.strip_chars().cast(pl.Float64, strict=False) for cells in sheet.columns(classes)])
+    words = (cells.str.strip_chars().str.to_lowercase() for cells in sheet.columns(classes))
+    flags = pl.DataFrame([cells.replace({"true": "1", "false": "0"}).cast(pl.Float64, strict=False) for cells in words])
     if len(classes) < 2 or not np.isin(ones := flags.to_numpy(), (0, 1)).all():
         return None
     # Roboflow has a column for the images that nobody has labelled.

@@ -1,4 +1,4 @@
-"""Parquet and JSON, whose columns have names. Values pass through text, so a table reads the same as from CSV."""
+"""Parquet, JSON and CVAT's XML, whose columns have names. Values pass through text, as if they came from CSV."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -58,7 +59,23 @@ def _as_text(column: pl.Series) -> pl.Series:
 
 def read_json(text: TextIO, monitor: Monitor, scratch: Path | None) -> Sheet:
     """JSON Lines, or a list of objects. A field of a nested object is the column `outer.inner`."""
-    records = _records(text, is_labels=scratch is None)
+    return _sheet(_records(text, is_labels=scratch is None), monitor, scratch)
+
+
+def read_cvat(path: Path, monitor: Monitor) -> Sheet:
+    """The tags in an export of "CVAT for images"."""
+
+    def images() -> Iterator[dict[str, Any]]:
+        for _, element in ElementTree.iterparse(path):
+            if element.tag == "image":
+                yield {"id": element.get("name"), "label": [tag.get("label") for tag in element.iter("tag")] or None}
+                element.clear()
+
+    with damage_refused("The XML file", ElementTree.ParseError, LookupError, ValueError):
+        return _sheet(enumerate(images(), 1), monitor, None)
+
+
+def _sheet(records: Iterator[tuple[int, Any]], monitor: Monitor, scratch: Path | None) -> Sheet:
     keys: dict[str, int] = {}
     skipped: set[str] = set()
     blocks: list[pl.LazyFrame] = []
@@ -72,7 +89,7 @@ def read_json(text: TextIO, monitor: Monitor, scratch: Path | None) -> Sheet:
         cells = pl.DataFrame({"": [""] * len(block)} | columns).cast(pl.String)
         blocks.append(stored(cells, scratch and scratch / f"cells-{len(blocks)}.arrow"))
     if not keys:
-        raise BadData("The JSON file has no field of numbers, text or dates. Save it with some.")
+        raise BadData("The file has no field of numbers, text or dates. Save it with some.")
     if skipped:
         monitor.note(f"Skipped, as they hold lists: {format_list(sorted(skipped))}.")
 

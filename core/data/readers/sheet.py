@@ -27,6 +27,11 @@ class Sheet:
     decimal_comma: bool = False
     """Whether 1,234 is a little over one."""
 
+    @property
+    def index(self) -> str | None:
+        """The first column, if the header names the next and not this one."""
+        return "column_1" if self.names[0] == "column_1" and self.names[1:2] != ["column_2"] else None
+
     def column(self, name: str) -> pl.Series:
         return next(self.columns([name]))
 

@@ -90,8 +90,8 @@ class Splitter:
         """The rows that start in `block`. The last one may run on past it."""
         lines = io.StringIO(block, newline="").readlines()
         source: Iterator[str] = chain(lines, iter(self._line, ""))
-        if self.separator == " ":
-            source = (line.strip() + "\n" for line in source)
+        if self.separator == " " and self.spaced:
+            source = (line.strip().replace("\t", " ") + "\n" for line in source)
         reader = csv.reader(
             source, delimiter=self.separator, quotechar=self.quote, skipinitialspace=self.spaced, strict=True
         )

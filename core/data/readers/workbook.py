@@ -25,8 +25,8 @@ from core.wording import format_list, quoted
 _BLOCK_CELLS = 2**19
 _BLOCK_BYTES = 2**24
 _MOST_SPARSE = 10
-# The column and row of a cell that holds something. One that is only formatted closes itself.
-_FILLED_CELL = r"""[<:]c\s[^<>]*?\br=["']([A-Za-z]{1,7})([0-9]{1,10})["'](?:[^<>]*[^/<>])?>"""
+_TAG = r"<(?:[^<>:/\s]+:)?(?:row|c)(?:\s[^<>]*|/)?>"
+_ADDRESS = r"""\sr\s*=\s*["']([A-Za-z]{0,9})0*([0-9]{1,12})["']"""
 
 
 def read_workbook(path: Path, form: str, options: ImportOptions, monitor: Monitor, scratch: Path | None) -> Sheet:
@@ -58,23 +58,39 @@ def read_workbook(path: Path, form: str, options: ImportOptions, monitor: Monito
 def _check_extents(path: Path) -> None:
     """A sheet is loaded as one dense block, so a stray cell in a far corner would exhaust the memory."""
     with open_zip(path, MAX_WORKBOOK_BYTES) as archive:
-        for name in filter(lambda name: name.endswith(".xml"), archive.namelist()):
-            filled, height, last, rest = 0, 0, "", b""
+        for name in archive.namelist():
+            filled, height, width, row, column, rest = 0, 0, 0, 0, 0, b""
             with archive.open(name) as member:
                 while block := member.read(_BLOCK_BYTES):
                     whole, _, rest = (rest[-1000:] + block).rpartition(b">")
-                    tags = (
-                        pl.Series([whole.decode("latin-1") + ">"]).str.extract_all(_FILLED_CELL).explode().drop_nulls()
-                    )
-                    columns, rows = tags.str.extract_groups(_FILLED_CELL).struct.unnest()
-                    filled, height = filled + len(tags), int(rows.cast(pl.Int64).to_numpy().max(initial=height))
-                    last = max([last, *columns.str.to_uppercase().unique()], key=lambda each: (len(each), each))
-            width = sum((ord(letter) - ord("@")) * 26**place for place, letter in enumerate(last[::-1]))
+                    tags = pl.Series([whole.decode("latin-1") + ">"]).str.extract_all(_TAG).explode().drop_nulls()
+                    if tags.is_empty():
+                        continue
+                    letters, digits = tags.str.extract_groups(_ADDRESS).struct.unnest()
+                    is_row, said = tags.str.contains(r"^<(?:\S+:)?row"), digits.cast(pl.Int64)
+                    numbers = {each: _column_number(each) for each in letters.drop_nulls().unique()}
+                    across = letters.replace_strict(numbers, default=None, return_dtype=pl.Int64).set(is_row, 0)
+                    rows, columns = _counted(row, said.set(~is_row, None), is_row), _counted(column, across, ~is_row)
+                    # A cell that is only formatted closes itself.
+                    used = ~is_row & ~tags.str.ends_with("/>")
+                    height = int(said.fill_null(rows).filter(used).to_numpy().max(initial=height))
+                    width = int(columns.filter(used).to_numpy().max(initial=width))
+                    filled, row, column = filled + int(used.sum()), rows[-1], columns[-1]
             if width * height > max(MAX_SPARSE_CELLS, _MOST_SPARSE * filled):
                 raise BadData(
-                    f"A sheet reaches to cell {last}{height}, and only {filled:,} of its cells are filled. Delete "
-                    "the rows and columns beyond the table, or save it as CSV."
+                    f"A sheet reaches to row {height:,} and column {width:,}, and only {filled:,} of its cells are "
+                    "filled. Delete the rows and columns beyond the table, or save it as CSV."
                 )
+
+
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - ord("@")) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
+
+
+def _counted(start: int, given: pl.Series, advances: pl.Series) -> pl.Series:
+    """Positions. A row or a cell that has no address follows the one before it."""
+    steps = advances.cast(pl.Int64).cum_sum()
+    return (given - steps).forward_fill().fill_null(start) + steps
 
 
 def _choose(book: CalamineWorkbook, wanted: str | None) -> CalamineSheet:

@@ -217,15 +217,15 @@ def test_what_cannot_be_read_is_refused_with_the_cause(upload, content, options,
         upload(content, **options)
 
 
-@pytest.mark.parametrize("corner", ["XFD1048576", "XFD20000"])
-def test_a_far_cell_is_refused_whatever_the_sheet_declares(upload, corner):
+@pytest.mark.parametrize("row", [1_048_576, 20_000])
+def test_a_far_cell_is_refused_whatever_the_sheet_declares(upload, row):
     def fill(sheet):
         merged(sheet)
-        sheet.write(corner, "stray")
+        sheet.write(f"XFD{row}", "stray")
 
     with zipfile.ZipFile(io.BytesIO(workbook(fill))) as book:
         members = {name: book.read(name).replace(b"<dimension ", b"<other ") for name in book.namelist()}
-    with pytest.raises(BadData, match=f"reaches to cell {corner}"):
+    with pytest.raises(BadData, match=f"reaches to row {row:,} and column 16,384"):
         upload(members)
 
 
