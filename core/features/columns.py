@@ -9,7 +9,6 @@ from typing import Literal, get_args
 import numpy as np
 
 from core.arrays import Floats, Ints
-from core.data.cells import CLOCK_DAY
 from core.data.inputs import MAX_CATEGORIES, Column, Table, category_slots
 from core.errors import BadData
 from core.specs.base import Record
@@ -141,11 +140,15 @@ def _slots(trained: Column, found: Column, values: Floats) -> Ints:
     """For each value, which trained category it is; -1 for an unseen one."""
     distinct, inverse = np.unique(values, return_inverse=True)
     if found.kind == "date":
-        # Times of day are categories among words such as "noon", and were so up to release 0.2.0.
-        at_second = {_second(name): index for index, name in enumerate(trained.categories)}
-        if set(at_second) <= {None}:
+        # Dates are categories among words such as "noon", and to a release that did not know their form.
+        import polars as pl
+
+        from core.data.readers.values import parse_dates
+
+        if (dates := parse_dates(pl.Series(trained.categories, dtype=pl.String))) is None:
             raise _mismatch(trained, "dates")
-        return np.array([at_second.get(round((days - CLOCK_DAY) * 86_400), -1) for days in distinct])[inverse]
+        at_second = {round(days * 86_400): index for index, days in enumerate(dates.days) if days is not None}
+        return np.array([at_second.get(round(days * 86_400), -1) for days in distinct])[inverse]
     if found.kind == "category":
         slot = _by_name(trained.categories)
         return np.array([slot(found.categories[int(code)]) for code in distinct])[inverse]
@@ -180,14 +183,6 @@ def _quantities(trained: Column, found: Column, values: Floats) -> Floats:
 def _number(text: str) -> float:
     """NaN unless the text is a plain number."""
     return float(text) if re.fullmatch(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?", text) else math.nan
-
-
-def _second(text: str) -> int | None:
-    """The second of the day, if the text is a time."""
-    if not (time := re.fullmatch(r"(?i)([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}(?:\.[0-9]+)?))? ?([ap]m)?", text)):
-        return None
-    hour = int(time[1]) % 12 + 12 * (time[4].lower() == "pm") if time[4] else int(time[1])
-    return hour * 3600 + int(time[2]) * 60 + round(float(time[3] or 0))
 
 
 def _swapped(days: float) -> int:

@@ -15,11 +15,10 @@ import polars as pl
 
 from core.data.readers.grid import sheet_of
 from core.data.readers.header import is_value
-from core.data.readers.numbers import uses_decimal_comma
 from core.data.readers.records import COMMENT, read_json
-from core.data.readers.rows import Rows
-from core.data.readers.sheet import Sheet
+from core.data.readers.sheet import Rows, Sheet
 from core.data.readers.splitting import LONGEST_LINE, Splitter
+from core.data.readers.values import uses_decimal_comma
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
@@ -56,6 +55,8 @@ def read_text(path: Path, options: ImportOptions, monitor: Monitor, scratch: Pat
             f"The file is not {encoding} text throughout: it is cut short, or in another encoding. "
             "Name that with the option encoding, or save the file as CSV (UTF-8)."
         ) from error
+    if splitter.separator == " " and splitter.spaced and (sheet.column(sheet.names[-2:][0]) == "").all():
+        raise BadData("The header has more words than the rows have cells. Put double quotes around names with spaces.")
     sample = pl.concat(sheet.columns(sheet.names[:_SAMPLE_COLUMNS], _SAMPLE_ROWS))
     return replace(sheet, decimal_comma=uses_decimal_comma(sample, splitter.separator == ";", monitor))
 

@@ -92,9 +92,8 @@ def _extract_table(path: Path, to: Path, monitor: Monitor) -> bool:
         tables = [name for name in members if name.lower().endswith(TABLE_SUFFIXES)] or list(members)
         if len(tables) != 1:
             raise BadData(
-                "The archive holds no images, but "
-                f"{format_list(list(members)) or 'nothing'}. Pack JPEG, PNG, HEIC, TIFF, "
-                "BMP, GIF or WebP files, or upload one table by itself."
+                f"The archive holds no images, but {format_list(list(members)) or 'nothing'}. Pack JPEG, PNG, HEIC, "
+                "TIFF, BMP, GIF or WebP files, or upload one table by itself."
             )
         monitor.note(f"Read {quoted(tables[0])} from the archive.")
         with archives.damage_refused(quoted(tables[0]), *archives.DAMAGE), to.open("wb") as copy:

@@ -24,8 +24,7 @@ from core.data.readers.header import (
     numeric_columns,
 )
 from core.data.readers.roles import ITEM_NAMES, known_names
-from core.data.readers.rows import Record, Row, Rows
-from core.data.readers.sheet import Sheet, check_size, column_names, row_numbers, stored
+from core.data.readers.sheet import Record, Row, Rows, Sheet, check_size, column_names, row_numbers, stored
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions

@@ -9,7 +9,7 @@ import polars as pl
 
 from core.data.cells import MISSING
 from core.data.readers.roles import LABEL_NAMES
-from core.data.readers.rows import Row
+from core.data.readers.sheet import Row
 
 # A number or a date, however it is punctuated.
 _VALUE = re.compile(r"[-+(\u2212$\u20ac\u00a3]*\s?[.,]?\d[\d.,:/'\u2019\sTZ+-]*(?:[eE][-+]?\d+)?\s?[%)\u20ac]?")

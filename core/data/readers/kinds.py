@@ -13,8 +13,7 @@ from core.data.cells import MISSING
 from core.data.inputs import Column
 from core.data.labels import Labels, class_key
 from core.data.limits import MAX_NUMBER
-from core.data.readers.dates import parse_dates
-from core.data.readers.numbers import parse_numbers
+from core.data.readers.values import parse_dates, parse_numbers
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|^(index|idx|unnamed: [\d.]+|\.\.\.1|__index_level_\d+__)$)|[a-z]I[dD]$"

@@ -8,16 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.lib.format import read_array_header_1_0, read_array_header_2_0, read_magic
 
 from core.arrays import Array
 from core.data.dataset import Dataset
 from core.data.inputs import Column, Pixels, Table
 from core.data.limits import MAX_IMAGE_PIXELS, MAX_IMAGES, MAX_NUMBER
 from core.data.readers.archives import DAMAGE, damage_refused, open_zip
-from core.data.readers.duplicates import with_copies_grouped
-from core.data.readers.roles import labels_of, without_marks
+from core.data.readers.roles import labels_of, with_copies_grouped, without_marks
 from core.data.readers.sheet import check_size
-from core.data.readers.spool import Spool
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
@@ -58,13 +57,10 @@ def read_npz(path: Path, options: ImportOptions, scratch: Path, monitor: Monitor
 
 def _unpacked(archive: zipfile.ZipFile, member: str, path: Path, monitor: Monitor) -> Array:
     """Memory-mapped, so that a header cannot make us allocate more than the archive holds."""
-    spool = Spool(path)
     with damage_refused(quoted(member), *_DAMAGE):
         file = archive.open(member)
-        old = np.lib.format.read_magic(file) == (1, 0)
-        shape, fortran, dtype = (np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(
-            file
-        )
+        read_header = read_array_header_1_0 if read_magic(file) == (1, 0) else read_array_header_2_0
+        shape, fortran, dtype = read_header(file)
     if dtype.hasobject:
         raise BadData(
             f"{quoted(member)} holds Python objects, which need pickle, and pickles are never loaded. "
@@ -73,12 +69,11 @@ def _unpacked(archive: zipfile.ZipFile, member: str, path: Path, monitor: Monito
     if not shape or math.prod(shape) * dtype.itemsize <= 0:
         raise BadData(f"{quoted(member)} has the shape {shortened(shape)}, so it has no rows. Leave it out or fill it.")
     check_size(shape[0], 0)
-    while True:
-        monitor.progress(0)
-        with damage_refused(quoted(member), *_DAMAGE):
-            if not (block := file.read(_BLOCK_BYTES)):
-                return spool.array(dtype).reshape(shape, order="F" if fortran else "C")
-        spool.append(block)
+    with damage_refused(quoted(member), *_DAMAGE):
+        with path.open("wb") as copy:
+            while copy.write(file.read(_BLOCK_BYTES)):
+                monitor.progress(0)
+        return np.memmap(path, dtype, "r").reshape(shape, order="F" if fortran else "C")
 
 
 def _checked(name: str, x: Array) -> Array:
@@ -134,15 +129,15 @@ def _blocks(xs: list[Array], monitor: Monitor) -> Iterator[Array]:
 def _table(xs: list[Array], scratch: Path, monitor: Monitor) -> Table:
     width = xs[0].shape[1]
     check_size(sum(map(len, xs)), width)
-    spool = Spool(scratch / "values")
-    for block in _blocks(xs, monitor):
-        values = block.astype(np.float64)
-        if (huge := np.abs(values) > MAX_NUMBER).any():
-            monitor.note("Infinite values count as missing.")
-            values[huge] = np.nan
-        spool.append(values)
+    with (scratch / "values").open("wb") as file:
+        for block in _blocks(xs, monitor):
+            values = block.astype(np.float64)
+            if (huge := np.abs(values) > MAX_NUMBER).any():
+                monitor.note("Infinite values count as missing.")
+                values[huge] = np.nan
+            file.write(values.tobytes())
     columns = tuple(Column(name=f"x{index}", kind="number") for index in range(width))
-    return Table(columns, spool.array(np.float64).reshape(-1, width))
+    return Table(columns, np.memmap(scratch / "values", np.float64, "r").reshape(-1, width))
 
 
 def _pixels(xs: list[Array], scratch: Path, monitor: Monitor) -> Pixels:
@@ -154,11 +149,11 @@ def _pixels(xs: list[Array], scratch: Path, monitor: Monitor) -> Pixels:
     scale = _pixel_scale(xs, monitor)
     if channels == 4:
         monitor.note("The fourth channel was taken for transparency and left out.")
-    spool = Spool(scratch / "pixels")
-    for block in _blocks(xs, monitor):
-        colours = block[..., :3]
-        spool.append(colours if scale is None else (colours.astype(np.float32) * scale).round().astype(np.uint8))
-    return Pixels(spool.array(np.uint8).reshape(-1, height, width, min(channels, 3)))
+    with (scratch / "pixels").open("wb") as file:
+        for block in _blocks(xs, monitor):
+            colours = block[..., :3] if scale is None else (block[..., :3].astype(np.float32) * scale).round()
+            file.write(colours.astype(np.uint8).tobytes())
+    return Pixels(np.memmap(scratch / "pixels", np.uint8, "r").reshape(-1, height, width, min(channels, 3)))
 
 
 def _pixel_scale(xs: list[Array], monitor: Monitor) -> int | None:

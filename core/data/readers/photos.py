@@ -17,13 +17,11 @@ from core.data.labels import class_key
 from core.data.limits import MAX_IMAGE_BYTES, MAX_IMAGES
 from core.data.readers import roles
 from core.data.readers.archives import DAMAGE, Members, members, name_encoding, open_zip
-from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.folders import read_folders
 from core.data.readers.formats import TABLE_SUFFIXES, read_sheet
 from core.data.readers.listing import Listing, read_listing
 from core.data.readers.picture import SMALL_SIDE, SUFFIXES, Picture, Unreadable, read_picture
 from core.data.readers.sheet import Sheet
-from core.data.readers.spool import Spool
 from core.errors import BadData
 from core.machine import cores
 from core.monitor import Monitor
@@ -61,7 +59,7 @@ def read_photos(path: Path, options: ImportOptions, scratch: Path, monitor: Moni
         roles.groups_of(pl.Series([listing.groups.get(each) for each in decoded.paths], dtype=pl.String)),
         np.array(places.in_test),
     )
-    return with_copies_grouped(dataset, monitor, originals(decoded.fingerprints))
+    return roles.with_copies_grouped(dataset, monitor, originals(decoded.fingerprints))
 
 
 def _sorted_out(files: Members, monitor: Monitor) -> tuple[Members, Members]:
@@ -119,19 +117,19 @@ def _pictures(archive: zipfile.ZipFile, files: list[zipfile.ZipInfo], monitor: M
 
 
 def _decode(archive: zipfile.ZipFile, files: Members, scratch: Path, monitor: Monitor) -> _Decoded:
-    spool = Spool(scratch / "photos")
     paths, lengths, fingerprints, sizes, grey = [], [0], [], set(), True
     skipped = defaultdict(list)
-    for path, picture in zip(files, _pictures(archive, list(files.values()), monitor), strict=True):
-        if isinstance(picture, str):
-            skipped[picture].append(path)
-            continue
-        spool.append(picture.file)
-        paths.append(path)
-        lengths.append(len(picture.file))
-        fingerprints.append(picture.fingerprint)
-        sizes.add(picture.size)
-        grey &= picture.grey
+    with (scratch / "photos").open("wb") as file:
+        for path, picture in zip(files, _pictures(archive, list(files.values()), monitor), strict=True):
+            if isinstance(picture, str):
+                skipped[picture].append(path)
+                continue
+            file.write(picture.file)
+            paths.append(path)
+            lengths.append(len(picture.file))
+            fingerprints.append(picture.fingerprint)
+            sizes.add(picture.size)
+            grey &= picture.grey
     reports = [
         f"Skipped {counted(len(which), 'file')} as {why}: {format_list(which, 20)}." for why, which in skipped.items()
     ]
@@ -139,15 +137,16 @@ def _decode(archive: zipfile.ZipFile, files: Members, scratch: Path, monitor: Mo
         raise BadData(f"No image in the zip can be read. {' '.join(reports)} Check the files, and zip them again.")
     for report in reports:
         monitor.note(report)
-    photos = Photos(Packed(spool.array(np.uint8), np.cumsum(lengths)), 1 if grey else 3)
+    photos = Photos(Packed(np.memmap(scratch / "photos", np.uint8, "r"), np.cumsum(lengths)), 1 if grey else 3)
     width, height = sizes.pop()
     if sizes or max(width, height) > SMALL_SIDE:
         return _Decoded(paths, photos, fingerprints)
-    pixels = Spool(scratch / "pixels")
-    for batch in photos.batches(ImageSize(height=height, width=width, channels=photos.channels), 4096):
-        monitor.progress(1)
-        pixels.append(batch)
-    return _Decoded(paths, Pixels(pixels.array(np.uint8).reshape(len(paths), height, width, -1)), fingerprints)
+    with (scratch / "pixels").open("wb") as file:
+        for batch in photos.batches(ImageSize(height=height, width=width, channels=photos.channels), 4096):
+            monitor.progress(1)
+            file.write(batch.tobytes())
+    pixels = np.memmap(scratch / "pixels", np.uint8, "r").reshape(len(paths), height, width, -1)
+    return _Decoded(paths, Pixels(pixels), fingerprints)
 
 
 def _class_names(paths: list[str], folders: list[str | None], listing: Listing, monitor: Monitor) -> list[str | None]:

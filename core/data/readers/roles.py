@@ -1,21 +1,24 @@
-"""The columns that are not features: labels, ids and groups."""
+"""What a dataset knows beside its features: labels, ids and groups."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from core.arrays import Ints, Mask
 from core.data.cells import marks_note, unlabelled_marks
+from core.data.copies import joined_groups, original_items
+from core.data.dataset import Dataset
 from core.data.labels import UNLABELLED, Labels, chosen_flags, class_names, merge_note
 from core.data.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from core.data.readers.sheet import Sheet, tidy_name
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
-from core.wording import format_list, quoted
+from core.wording import counted, format_list, quoted
 
 LABEL_NAMES = ("label", "class", "target")
 ID_NAMES = ("id",)
@@ -131,3 +134,30 @@ def groups_of(cells: pl.Series) -> Ints:
     frame = pl.DataFrame({"value": typed(cells).str.strip_chars()}).with_row_index("row")
     first = pl.when(value.is_null()).then(row).otherwise(row.min().over(value))
     return frame.select(first).to_series().to_numpy().astype(np.int64)
+
+
+def with_copies_grouped(dataset: Dataset, monitor: Monitor, original: Ints | None = None) -> Dataset:
+    """So that no split tests on a copy of a training item. `original` [rows] is the row that each copies, if known."""
+    y, in_test = dataset.labels.y, dataset.in_test
+    first = original_items(dataset.inputs, y) if original is None else original
+    copied = first != np.arange(len(dataset))
+
+    def show(row: int) -> str:
+        return " = ".join(map(quoted, dataset.ids.texts(np.array([first[row], row]))))
+
+    for rows, text in (
+        (
+            copied,
+            f"Found {counted(int(copied.sum()), 'exact duplicate')}. Such copies stay on the same side of a split "
+            "as their original",
+        ),
+        ((y != y[first]) & (y != UNLABELLED) & (y[first] != UNLABELLED), "Some duplicates have different labels"),
+        (
+            in_test != in_test[first],
+            "Some duplicates are in both the dataset's own training and test parts, which flatters the accuracy "
+            "on that split",
+        ),
+    ):
+        if rows.any():
+            monitor.note(f"{text}: {format_list(np.flatnonzero(rows).tolist(), show=show)}.")
+    return replace(dataset, groups=joined_groups(dataset.groups, first))

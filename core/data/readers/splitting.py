@@ -15,8 +15,7 @@ from typing import TextIO
 import numpy as np
 import polars as pl
 
-from core.data.readers.rows import MAX_BLOCK_CELLS, Row, Rows
-from core.data.readers.sheet import check_size, row_numbers
+from core.data.readers.sheet import MAX_BLOCK_CELLS, Row, Rows, check_size, row_numbers
 from core.errors import BadData
 from core.monitor import Monitor
 

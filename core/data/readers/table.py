@@ -12,10 +12,8 @@ from core.data.dataset import Dataset
 from core.data.inputs import MAX_CATEGORIES, Column, Packed, Table, category_slots
 from core.data.labels import HISTORY_COLUMNS, Labels
 from core.data.readers import roles
-from core.data.readers.duplicates import with_copies_grouped
 from core.data.readers.kinds import gives_away, read_column
 from core.data.readers.sheet import Sheet
-from core.data.readers.spool import Spool
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
@@ -61,7 +59,8 @@ def read_table(sheet: Sheet, options: ImportOptions, scratch: Path, monitor: Mon
         monitor.note(f"{quoted(group)} puts the rows into {counted(len(np.unique(groups)), 'group')}.")
     taken |= {*candidates, *history, None if ids is None else ids.name}
     table = _features(sheet, [name for name in sheet.names if name not in taken], labels, scratch, monitor)
-    return with_copies_grouped(Dataset.of(table, labels, None if ids is None else Packed.of(ids), groups), monitor)
+    dataset = Dataset.of(table, labels, None if ids is None else Packed.of(ids), groups)
+    return roles.with_copies_grouped(dataset, monitor)
 
 
 def _label_cells(sheet: Sheet, candidates: list[str], monitor: Monitor) -> pl.Series:
@@ -94,7 +93,6 @@ def _ids(sheet: Sheet, given: str | None, candidates: list[str], monitor: Monito
 
 
 def _features(sheet: Sheet, names: list[str], labels: Labels, scratch: Path, monitor: Monitor) -> Table:
-    spool = Spool(scratch / "values")
     columns: list[Column] = []
     set_aside = defaultdict(list)
     strays, telling = [], []
@@ -109,7 +107,8 @@ def _features(sheet: Sheet, names: list[str], labels: Labels, scratch: Path, mon
                     telling.append(cells.name)
         if reading.values is not None:
             columns.append(reading.column)
-            spool.append(reading.values)
+            with (scratch / "values").open("ab") as file:
+                file.write(reading.values.tobytes())
         if reading.column.set_aside:
             set_aside[reading.column.set_aside].append(cells.name)
         elif reading.unread is not None:
@@ -122,9 +121,8 @@ def _features(sheet: Sheet, names: list[str], labels: Labels, scratch: Path, mon
         monitor.note(_SET_ASIDE[reason].format(format_list(which, 20)))
     if telling:
         monitor.note(
-            f"The label can be read off {format_list(telling)} alone. If such a column "
-            "is made from the label, or is not "
-            "known when you predict, the accuracy means nothing: upload again with it in ignore_columns."
+            f"The label can be read off {format_list(telling)} alone. If such a column is made from the label, "
+            "or is not known when you predict, the accuracy means nothing: upload again with it in ignore_columns."
         )
     if all(column.set_aside for column in columns):
         reasons = "".join(f" {_SET_ASIDE[reason].format(format_list(which))}" for reason, which in set_aside.items())
@@ -135,7 +133,7 @@ def _features(sheet: Sheet, names: list[str], labels: Labels, scratch: Path, mon
     if (most := category_slots(columns, len(sheet.lines))) < MAX_CATEGORIES:
         monitor.note(f"So that a table this large fits in memory, the categories of each column share {most} features.")
     # Column by column, which is also how features are fitted and encoded.
-    return Table(tuple(columns), spool.array(np.float64).reshape(len(columns), -1).T)
+    return Table(tuple(columns), np.memmap(scratch / "values", np.float64, "r").reshape(len(columns), -1).T)
 
 
 def _about_strays(sheet: Sheet, cells: pl.Series, column: Column, strays: Mask) -> str:

@@ -14,9 +14,8 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 from core.data.limits import MAX_SPARSE_CELLS, MAX_WORKBOOK_BYTES
 from core.data.readers.archives import DAMAGE, damage_refused, open_zip
 from core.data.readers.grid import sheet_of
-from core.data.readers.numbers import uses_decimal_comma
-from core.data.readers.rows import Rows
-from core.data.readers.sheet import Sheet, check_size
+from core.data.readers.sheet import Rows, Sheet, check_size
+from core.data.readers.values import uses_decimal_comma
 from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions

@@ -79,6 +79,13 @@ def test_a_model_of_an_earlier_release_keeps_its_features_of_dates_and_times(tab
     assert features.tolist() == [[2, 0, 1], [0, 1, 0], [0, 0, 0]]
 
 
+def test_dates_that_a_model_learnt_as_categories_still_match(table):
+    days = ["Monday, January 1, 2024", "Friday, January 5, 2024"]
+    coding = ColumnCoding(column=Column(name="day", kind="category", categories=days))
+    new = table("day;x", f"{days[1]};1", f"{days[0]};2")
+    assert (new.columns[0].kind, encode_columns([coding], new, np.arange(2)).tolist()) == ("date", [[0, 1], [1, 0]])
+
+
 def test_many_columns_of_many_categories_give_a_bounded_array():
     names, rows = list(map(str, range(100))), 190_000
     columns = tuple(Column(name=name, kind="category", categories=names) for name in names)

@@ -57,7 +57,7 @@ def as_text(rows, encoding, draw):
     separator, text = draw(st.sampled_from(",;\t| ")), io.StringIO()
     comma, end = separator == ";" and draw(st.booleans()), draw(st.sampled_from(["\n", "\r\n"]))
     quoting = draw(st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
-    missing = "NA" if separator == " " else draw(st.sampled_from(["", "NA", "?"]))
+    missing = draw(st.sampled_from(["", "NA", "?"]))
     remarks = draw(st.sampled_from([0, 1, 40])) if separator != " " else 0
 
     def cell(name, value):
@@ -202,6 +202,7 @@ def test_an_encoding_is_detected_in_tables_and_label_files(upload, encoding):
     [
         ("% parts\n@RELATION parts\n@attribute a numeric\n@data\n1\n", {}, "ARFF"),
         ('{"a": 1}\n{"a": 2}\n\n{"a": \n', {}, "Line 4 is not JSON"),
+        ("dry mass full size label\n" + lines("{a} {b} {y}"), {}, "names with spaces"),
         ("[[1, 2], [3, 4]]", {}, "not an object"),
         ("a,b\n" + lines("{a},{b},{y}"), {}, "Row 2 has 3 cells"),
         ("x,label\n1,Rosé\n".encode("cp1252"), {"encoding": "utf-8"}, "option encoding"),
