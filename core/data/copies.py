@@ -6,7 +6,7 @@ from hashlib import sha256
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.special import pdtrc
+from scipy.special import pdtr, pdtrc
 
 from core.arrays import Array, Floats, Ints, Mask
 from core.data.inputs import Inputs, Photos, Pixels, Table
@@ -17,6 +17,10 @@ _EXCESS = 10
 _SIGNIFICANCE = 0.001
 # A table of a few kinds of row, each there many times, is a tally of categories.
 _FEW_KINDS, _MANY_TIMES = 20, 10
+# With this many kinds, a split that keeps equal rows together is safe even if they only coincide.
+_ENOUGH_KINDS, _PLENTY_OF_KINDS = 50, 1_000
+# Equal rows with different labels in more than this share of cases are the repeated trials of an experiment.
+_MOST_DISAGREEING = 0.1
 
 
 def originals(rows: Iterable[bytes]) -> Ints:
@@ -44,9 +48,11 @@ def original_items(inputs: Inputs, y: Ints | None = None) -> Ints:
     )
     if len(first) == len(rows) or (len(first) < _FEW_KINDS and len(rows) > _MANY_TIMES * len(first)):
         return rows
-    original = _repeated_whole(kind, counts, np.full(len(rows), UNLABELLED) if y is None else y)
-    copied = _beyond_chance(counts, _equals_by_chance((column[first] for column in columns), counts))
-    return np.where(copied[kind], first[kind], original)
+    y = np.full(len(rows), UNLABELLED) if y is None else y
+    original, expected = _repeated_whole(kind, counts, y), _equals_by_chance((each[first] for each in columns), counts)
+    if (original == rows).all() and _repeated_unevenly(kind, counts, y, expected):
+        return first[kind]
+    return np.where(_beyond_chance(counts, expected)[kind], first[kind], original)
 
 
 def _bits(column: Floats) -> Array:
@@ -70,11 +76,24 @@ def _repeated_whole(kind: Ints, counts: Ints, y: Ints) -> Ints:
     if balanced or not 1 < times < _MANY_TIMES or float(times) ** -len(counts) > _SIGNIFICANCE:
         return rows
     sets = np.lexsort((-y, kind)).reshape(-1, times)
-    # Equal rows with different labels are the repeated trials of an experiment.
-    if ((y[sets] != y[sets[:, :1]]) & (y[sets] != UNLABELLED)).any(1).mean() > 0.1:
+    if ((y[sets] != y[sets[:, :1]]) & (y[sets] != UNLABELLED)).any(1).mean() > _MOST_DISAGREEING:
         return rows
     rows[sets] = sets.min(1, keepdims=True)
     return rows
+
+
+def _repeated_unevenly(kind: Ints, counts: Ints, y: Ints, expected: Floats) -> bool:
+    """Whether equal rows agree in their labels, and their counts are unlike chance or grouping them costs little."""
+    known = y != UNLABELLED
+    repeats = (np.bincount(kind[known]) > 1).sum()
+    disagreeing = (np.bincount(np.unique(np.c_[kind, y][known], axis=0)[:, 0]) > 1).sum()
+    if len(counts) < _ENOUGH_KINDS or disagreeing > _MOST_DISAGREEING * repeats:
+        return False
+    # Independent draws leave about this many rows alone if all kinds are equally likely, and more if they are not.
+    alone, by_chance = (counts == 1).sum(), len(kind) * np.exp(-counts.mean())
+    too_few_alone = 2 * alone < by_chance and pdtr(alone, by_chance) < _SIGNIFICANCE
+    too_many_pairs = counts @ (counts - 1) > 2 * counts @ expected
+    return bool(too_few_alone or (repeats >= _FEW_KINDS and (too_many_pairs or len(counts) > _PLENTY_OF_KINDS)))
 
 
 def _equals_by_chance(columns: Iterable[Floats], counts: Ints) -> Floats:

@@ -45,11 +45,9 @@ def read_table(sheet: Sheet, options: ImportOptions, scratch: Path, monitor: Mon
 
     candidates = [label] if label else [name for name in roles.named(sheet, roles.LABEL_NAMES) if name not in taken]
     cells = roles.without_marks(_label_cells(sheet, candidates, monitor), options, monitor)
-    # A column of that name that is filled beside no label is the user's own.
-    flags = [name for name in roles.named(sheet, HISTORY_COLUMNS) if name not in taken]
-    history = roles.history(
-        sheet, [name for name in flags if roles.typed(sheet.column(name)).filter(cells.is_null()).count() == 0]
-    )
+    # A column of that name that would choose a row with no label is the user's own.
+    flags = roles.history(sheet, [name for name in roles.named(sheet, HISTORY_COLUMNS) if name not in taken])
+    history = {name: chosen for name, chosen in flags.items() if not chosen[cells.is_null().to_numpy()].any()}
     if history:
         monitor.note(f"Not a feature, but the record of which rows a selection chose: {format_list(list(history))}.")
     labels = roles.labels_of(cells, options, monitor, np.any(list(history.values()), axis=0) if history else None)

@@ -65,6 +65,20 @@ def test_rows_of_small_categories_coincide_and_are_copies_only_when_the_table_re
     assert copies(np.tile(x, (4, 1)), np.tile(y, 4)) == 3 * rows
 
 
+@pytest.mark.parametrize(("kinds", "least", "most"), [(200, 4, 4), (200, 2, 6), (200, 1, 3), (900, 2, 6), (1024, 8, 8)])
+def test_rows_of_categories_that_are_repeated_unevenly_are_copies(kinds, least, most):
+    random = np.random.default_rng(0)
+    x, y = random.permutation(list(product(range(4), repeat=5)))[:kinds], random.integers(2, size=kinds)
+    rows = np.repeat(np.arange(kinds), random.integers(least, most + 1, kinds))[1:]
+    assert copies(x[rows], y[rows]) == len(rows) - len(set(rows))
+
+
+@pytest.mark.parametrize(("rows", "levels"), [(1000, 3), (200, 5), (600, 5), (5000, 5), (2000, 10)])
+def test_three_categories_that_decide_the_label_make_no_copies(rows, levels):
+    x = np.random.default_rng(0).integers(levels, size=(rows, 3))
+    assert copies(x, x.sum(1) % 2) == 0
+
+
 def test_repeated_trials_are_no_copies_and_one_copy_among_measurements_is():
     x, random = np.tile(list(product(range(3), repeat=3)), (4, 1)), np.random.default_rng(0)
     assert copies(x, random.integers(2, size=len(x))) == 0
@@ -122,8 +136,9 @@ def test_a_column_that_repeats_the_label_is_left_out_and_one_that_recodes_it_is_
     assert "x0" in upload(sheet([[row % 2] for row in range(40)], [0, 1, 0, 1, *[""] * 36]))[0].inputs.layout.columns
 
 
-def test_exported_history_in_a_table_is_no_feature(upload):
-    dataset, _ = upload("x,chosen,label\n1,true,a\n2,false,b\n3,,\n")
+@pytest.mark.parametrize("unchosen", ["", "false"])
+def test_exported_history_in_a_table_is_no_feature(upload, unchosen):
+    dataset, _ = upload(f"x,chosen,label\n1,true,a\n2,false,b\n3,{unchosen},\n")
     assert (dataset.labels.chosen.tolist(), list(dataset.inputs.layout.columns)) == ([True, False, False], ["x"])
     dataset, _ = upload("x,chosen,label\n1,true,a\n2,false,b\n3,true,\n")
     assert (dataset.labels.chosen.any(), list(dataset.inputs.layout.columns)) == (False, ["x", "chosen"])
