@@ -12,7 +12,6 @@ import polars as pl
 
 from core.arrays import Ints, Mask
 from core.data.cells import MISSING
-from core.data.csv_out import restored
 from core.data.readers.header import (
     continues_header,
     filled,
@@ -29,6 +28,7 @@ from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 from core.wording import counted, quoted
+from fewlabel.formulas import restored
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 100, 20_000
 _HEADER_ROWS, _TOTAL_ROWS, _FOOTER_ROWS = 3, 5, 1_000
