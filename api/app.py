@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 
@@ -19,10 +19,10 @@ from api.permissions import authorise
 from api.polling import Watcher
 from api.problems import MAX_SPEC_BYTES, ExplainTooLarge
 from api.routes import datasets, items, jobs, labels, members, predictions, results, runs, selections, service
-from store import files
+from store import files, workers
 from store.background import every, start_upkeep
 from store.broker import celery_app
-from store.database import Database
+from store.database import Database, Unreachable
 from store.migrate import migrate
 from store.settings import Settings
 
@@ -48,18 +48,27 @@ def create_app(settings: Settings) -> FastAPI:
     migrate(database)
 
     @asynccontextmanager
-    async def sweeping(app: FastAPI) -> AsyncIterator[None]:
-        stopping = threading.Event()
+    async def upkeep(app: FastAPI) -> AsyncIterator[None]:
+        stopping, id = threading.Event(), workers.new_id()
+
+        def check_in() -> None:
+            with suppress(*Unreachable), database.write() as session:
+                if not stopping.is_set():
+                    workers.check_in(session, id, settings.lease_seconds, is_api=True, environment={})
+
+        every(settings.lease_seconds / 4, check_in, stopping)
         start_upkeep(settings, database, storage, stopping)
         every(5, partial(files.mark, database, storage), stopping)
         yield
         stopping.set()
+        with suppress(*Unreachable), database.write() as session:
+            workers.check_out(session, id)
 
     app: FastAPI = FastAPIOffline(
         title="fewlabel",
         version=version("fewlabel"),
         description=_DESCRIPTION,
-        lifespan=sweeping,
+        lifespan=upkeep,
         dependencies=[Depends(authorise, scope="function")],
         redoc_url=None,
         static_url=STATIC,

@@ -54,9 +54,12 @@ class Credentials:
         with self.database.read() as session:
             return tokens.signed_in(session, self._digest(cookie))
 
-    def sign_in(self, secret: str) -> str | None:
-        """A new cookie for a token or a ticket. None if it is neither."""
-        is_admin = self._is_admin_token(secret) or self._tickets.pop(self._digest(secret), 0) > time.time()
+    def sign_in(self, secret: str, *, by_link: bool) -> str | None:
+        """A new cookie for a ticket or a token. A link takes no token, which would work again and again."""
+        is_ticket = self._tickets.pop(self._digest(secret), 0) > time.time()
+        if by_link and not is_ticket:
+            return None
+        is_admin = is_ticket or self._is_admin_token(secret)
         with self.database.write() as session:
             if not (name := ADMINISTRATOR if is_admin else tokens.holder(session, secret)):
                 return None

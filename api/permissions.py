@@ -49,7 +49,7 @@ async def _check(request: Request, service: Backend) -> None:
     if auth.is_open(path) or path in _FOR_ANY_TOKEN:
         return
     caller, id = request.state.owner, request.path_params.get("id")
-    usual: Right = "reader" if request.method == "GET" else "owner"
+    usual: Right = "reader" if request.method in ("GET", "HEAD") else "owner"
     right = _RIGHT_BY_HANDLER.get(request.scope["route"].name, usual)
     look_up = _KINDS.get("/".join(path.split("/")[:3])) if id else None
     if caller == ADMINISTRATOR and (right == "reader" or not look_up):

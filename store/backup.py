@@ -24,22 +24,23 @@ from store import files, workers
 from store.bucket import Bucket
 from store.database import Database, Timestamp
 from store.migrate import migrate, revision_of, upgrade
-from store.tables import Base, DatasetRow, Member, SignIn, Task, Token, Worker
+from store.tables import OPEN, Base, DatasetRow, LabelVersion, Member, SignIn, Task, Token, Worker
 
 _DATABASE, _STORAGE = "fewlabel.db", "storage"
 _DAMAGE = (BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, RuntimeError, DatabaseError)
 
 
 @dataclass(frozen=True)
-class Withheld:
-    """The backup's access rights that a restore left out, since they may have been taken away after it was made."""
-
+class Restored:
     tokens: list[str]
+    """Those of the backup that were left out, like `shares`, since they may have been revoked after it was made."""
     shares: int
+    lacking: list[str]
+    """Files that the rows name, and that neither the backup nor storage has."""
 
 
 def back_up(database: Database, storage: Folder, target: Path) -> list[str]:
-    """Write a backup that only its owner can read, while the service runs. Gives the folders that storage lacked.
+    """Write a backup that only its owner can read, while the service runs. Gives the files that storage lacked.
 
     The database is read first. Files exist before a row names them, so storage then holds all that the rows need.
     """
@@ -53,22 +54,30 @@ def back_up(database: Database, storage: Folder, target: Path) -> list[str]:
             draft.touch(0o600)
             with ZipFile(draft, "w", strict_timestamps=False) as archive:
                 archive.write(Path(scratch, _DATABASE), _DATABASE, ZIP_DEFLATED)
-                for name in _archive_files(storage, archive):
-                    needed.difference_update(map(str, PurePosixPath(name).parents))
+                needed.difference_update(_archive_files(storage, archive))
         Path(scratch, "backup").replace(target)
     return sorted(needed)
 
 
 def _snapshot(database: Database, path: Path) -> set[str]:
-    """Copy the rows of one moment, and give the folders that they name. An old database is not migrated for it."""
+    """Copy the rows of one moment, and give the files that they name. An old database is not migrated for it."""
     with database.read() as live, _scratch_database(path) as copy, copy.write() as saved:
         if not (revision := revision_of(live)):
             raise Failure("The database holds nothing of fewlabel's. Check FEWLABEL_HOME and FEWLABEL_DATABASE_URL.")
         upgrade(saved, revision)
         _copy_rows(_tables_in(saved), live, saved)
-        uploads = saved.scalars(select(DatasetRow.folder).where(DatasetRow.owner.is_not(None)))
-        runs = select(Task.job_id, Task.id, Task.attempt).filter_by(kind="run", state="succeeded")
-        return {*filter(None, uploads), *(files.of_attempt(Task(**run._asdict())) for run in saved.execute(runs))}
+        return _needed_files(saved)
+
+
+def _needed_files(session: Session) -> set[str]:
+    """Labels, models, and uploads that are still to be imported. It reads only columns that every revision has."""
+    labels = select(DatasetRow.folder, LabelVersion.file).join(LabelVersion).where(DatasetRow.owner.is_not(None))
+    tasks = select(Task.job_id, Task.dataset_id, Task.id, Task.attempt)
+    runs = session.execute(tasks.filter_by(kind="run", state="succeeded"))
+    needed = {f"{files.of_attempt(Task(**run._asdict()))}/{files.MODEL}" for run in runs}
+    imports = session.execute(tasks.where(Task.id == Task.dataset_id, Task.state.in_(OPEN)))
+    needed |= {f"{files.of_task(Task(**task._asdict()))}/{files.UPLOAD}" for task in imports}
+    return needed | {f"{folder}/{file}" for folder, file in session.execute(labels)}
 
 
 def _archive_files(storage: Folder, archive: ZipFile) -> Iterator[str]:
@@ -84,7 +93,7 @@ def _archive_files(storage: Folder, archive: ZipFile) -> Iterator[str]:
                 yield name
 
 
-def restore(database: Database, storage: Folder, source: Path, *, old_access: bool = False) -> Withheld:
+def restore(database: Database, storage: Folder, source: Path, *, old_access: bool = False) -> Restored:
     """Put a backup in place of the live state. Nothing changes until all of it has been read and found sound.
 
     Tokens and shares stay as the live database has them, unless `old_access` asks for the backup's.
@@ -97,12 +106,13 @@ def restore(database: Database, storage: Folder, source: Path, *, old_access: bo
             raise Failure(f"{source} is damaged, or not a backup of fewlabel ({cause}). Nothing was changed.") from None
         migrate(database)
         with database.read() as live:
-            if workers.alive(live):
+            if workers.service_is_up(live):
                 raise Failure("The service is running, or stopped seconds ago. Stop the API and all workers first.")
         # The files first, and the rows in one transaction: a restore that is cut short leaves the old state whole.
         _restore_files(source, names, storage)
         with copy.read() as saved, database.write() as live:
-            return _restore_rows(saved, live, old_access)
+            lacking = sorted(name for name in _needed_files(saved).difference(names) if not storage.path(name).exists())
+            return Restored(*_restore_rows(saved, live, old_access), lacking)
 
 
 def _check(source: Path, copy: Database, scratch: Path) -> list[str]:
@@ -110,10 +120,11 @@ def _check(source: Path, copy: Database, scratch: Path) -> list[str]:
     with ZipFile(source) as archive:
         if _DATABASE not in archive.namelist():
             raise ValueError("it holds no database")
-        paths = [PurePosixPath(name).parts for name in archive.namelist() if name != _DATABASE]
-        ours = {(_STORAGE, top) for top in files.USERS_FOLDERS}
-        if any(len(parts) < 3 or parts[:2] not in ours or ".." in parts for parts in paths):
-            raise ValueError("it holds other files")
+        # A backup that was unpacked and zipped again also lists its folders.
+        names = [each.filename for each in archive.infolist() if not each.is_dir() and each.filename != _DATABASE]
+        ours = tuple(f"{_STORAGE}/{top}/" for top in files.USERS_FOLDERS)
+        if others := [name for name in names if not name.startswith(ours) or ".." in name.split("/")]:
+            raise ValueError(f"it also holds {format_list(others)}")
         if damaged := archive.testzip():
             raise ValueError(f"{format_list([damaged])} has changed")
         archive.extract(_DATABASE, scratch)
@@ -121,7 +132,7 @@ def _check(source: Path, copy: Database, scratch: Path) -> list[str]:
         if not revision_of(saved) or saved.connection().exec_driver_sql("PRAGMA quick_check").scalar() != "ok":
             raise ValueError("its database is empty or corrupt")
     migrate(copy)
-    return ["/".join(parts[1:]) for parts in paths]
+    return [str(PurePosixPath(name).relative_to(_STORAGE)) for name in names]
 
 
 def _restore_files(source: Path, names: Iterable[str], storage: Folder) -> None:
@@ -137,7 +148,7 @@ def _restore_files(source: Path, names: Iterable[str], storage: Folder) -> None:
                     storage.remove(name)
 
 
-def _restore_rows(saved: Session, live: Session, old_access: bool) -> Withheld:
+def _restore_rows(saved: Session, live: Session, old_access: bool) -> tuple[list[str], int]:
     tokens, shares = select(Token.name, Token.digest), select(Member.dataset_id, Member.name, Member.role)
     valid_tokens, valid_shares = ({*(saved if old_access else live).execute(query)} for query in (tokens, shares))
     apart = {each.__tablename__ for each in (Member, SignIn, Worker, *(() if old_access else (Token,)))}
@@ -150,7 +161,7 @@ def _restore_rows(saved: Session, live: Session, old_access: bool) -> Withheld:
     live.execute(update(Task).filter_by(state="running").values(state="queued", worker=None, lease_until=None))
     live.execute(update(Task).where(Task.checkpoint.is_not(None)).values(checkpoint=None, progress=0))
     left_out = sorted(token.name for token in {*saved.execute(tokens)} - valid_tokens)
-    return Withheld(left_out, len({*saved.execute(shares)} - valid_shares))
+    return left_out, len({*saved.execute(shares)} - valid_shares)
 
 
 def _copy_rows(tables: Iterable[Table], source: Session, target: Session) -> None:

@@ -5,7 +5,7 @@ import shutil
 from dataclasses import asdict
 from typing import BinaryIO
 
-from sqlalchemy import delete, select
+from sqlalchemy import Select, delete, select
 from sqlalchemy.orm import Session
 
 from core.data.dataset import FIRST_LABELS, Dataset
@@ -20,6 +20,12 @@ from store.database import Database
 from store.idempotency import Submission, digest
 from store.lookup import Conflict, NotFound, find
 from store.tables import OPEN, DatasetRow, Job, LabelVersion, Task, Tombstone, new_id
+
+_IN_USE = "Jobs use this dataset: {}, owned by {}. Delete them first. For a member's jobs, ask, or stop sharing it."
+_OF_FORMER_MEMBERS = (
+    "Jobs of former members use this dataset: {}, owned by {}. To delete those too, with their models, add "
+    "?former_jobs=true, or --former-jobs to `fewlabel delete`."
+)
 
 
 class Upload(Record):
@@ -131,15 +137,19 @@ def hold(session: Session, id: str) -> None:
     find(session, DatasetRow, id, "dataset", with_for_update={"read": True, "key_share": True})
 
 
-def remove(database: Database, storage: Folder, id: str) -> None:
-    """Delete a dataset with its labels, selections and predictions, and the jobs that their owners no longer see."""
+def remove(database: Database, storage: Folder, id: str, *, former_jobs: bool = False) -> None:
+    """Delete a dataset with its labels, selections and predictions, and perhaps the jobs of its former members."""
     with janitor.deleting(database, storage, files.of_dataset(id)) as session:
         # Its tasks first: workers, too, lock a task before its dataset.
         own = select(Task.id).filter_by(dataset_id=find(session, DatasetRow, id, "dataset").id, job_id=None)
         session.execute(own.order_by(Task.id).with_for_update())
         dataset = find(session, DatasetRow, id, "dataset", with_for_update=True)
-        _refuse_while_used(session, dataset)
-        jobs = [job.id for job in session.scalars(members.jobs_on(id))]
+        # Their owners no longer see them, so nobody but the administrator could delete them.
+        former = members.jobs_on(id).where(~access.visible(Job, Job.owner))
+        _refuse_while_used(session, members.jobs_on(id).where(access.visible(Job, Job.owner)), _IN_USE)
+        if not former_jobs:
+            _refuse_while_used(session, former, _OF_FORMER_MEMBERS)
+        jobs = [job.id for job in session.scalars(former)]
         session.execute(delete(Task).where((Task.dataset_id == id) | Task.job_id.in_(jobs)))
         session.execute(delete(Job).where(Job.id.in_(jobs)))
         session.delete(dataset)
@@ -149,18 +159,10 @@ def remove(database: Database, storage: Folder, id: str) -> None:
         janitor.discard(storage / files.of_job(job))
 
 
-def _refuse_while_used(session: Session, dataset: DatasetRow) -> None:
-    in_use = members.jobs_on(dataset.id).where(access.visible(Job, Job.owner))
-    if not (jobs := session.scalars(in_use).all()):
-        return
-    seen = [job.id for job in session.scalars(in_use.where(access.visible(Job, access.caller_of(session))))]
-    named = [format_list(seen, 50)] if seen else []
-    if hidden := len(jobs) - len(seen):
-        named.append(f"{hidden:,} that you cannot see")
-    cure = "Delete them first."
-    if others := sorted({job.owner for job in jobs} - {dataset.owner}):
-        cure += (
-            f" Ask {format_list(others)} to delete theirs, or stop sharing the dataset: a "
-            "former member's jobs go with it."
-        )
-    raise Conflict(f"Jobs use this dataset: {', and '.join(named)}. {cure}")
+def _refuse_while_used(session: Session, using: Select[Job], message: str) -> None:
+    if jobs := session.scalars(using).all():
+        seen = [job.id for job in session.scalars(using.where(access.visible(Job, access.caller_of(session))))]
+        named = [format_list(seen, 50)] if seen else []
+        if hidden := len(jobs) - len(seen):
+            named.append(f"{hidden:,} that you cannot see")
+        raise Conflict(message.format(", and ".join(named), format_list(sorted({job.owner for job in jobs}))))

@@ -1,13 +1,13 @@
 """Jobs: a spec, its cells and their runs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache, partial
 from typing import get_args
 
 from sqlalchemy import delete, func, insert, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from core.data.folder import Folder
 from core.methods.registry import parse_spec
@@ -17,8 +17,8 @@ from core.specs.experiment import ExperimentSpec
 from store import datasets, files, janitor, workers
 from store.database import Database
 from store.idempotency import Submission, digest
-from store.lookup import find
-from store.tables import CellRow, Job, Run, State, Task, new_id
+from store.lookup import Conflict, find
+from store.tables import CellRow, DatasetRow, Job, Run, State, Task, new_id
 
 
 class Error(Record):
@@ -67,10 +67,13 @@ def statuses(session: Session, jobs: Sequence[Job]) -> list[Status]:
     """How each job stands, from its runs."""
     runs = {job.id: Counter[State](dict.fromkeys(get_args(State), 0)) for job in jobs}
     done = dict.fromkeys(runs, 0.0)
-    by_state = select(Task.job_id, Task.state, func.count(), func.sum(Task.progress)).group_by(Task.job_id, Task.state)
-    for id, state, count, progress in session.execute(by_state.where(Task.job_id.in_(runs))):
+    queued: dict[str, list[str]] = defaultdict(list)
+    keys = Task.job_id, Task.state, Task.needs
+    grouped = select(*keys, func.count(), func.sum(Task.progress)).where(Task.job_id.in_(runs)).group_by(*keys)
+    for id, state, needs, count, progress in session.execute(grouped.order_by(*keys)):
         assert id
-        runs[id][state] = count
+        runs[id][state] += count
+        queued[id] += [needs] if state == "queued" else []
         done[id] += count if state == "failed" else progress
     idle = {id for id, counts in runs.items() if counts["queued"] and not counts["running"]}
     alive = workers.alive(session) if idle else []
@@ -80,10 +83,22 @@ def statuses(session: Session, jobs: Sequence[Job]) -> list[Status]:
             error=_error(session, job, runs[job.id]) if _state(runs[job.id]) == "failed" else None,
             progress=done[job.id] / max(runs[job.id].total(), 1),
             runs=runs[job.id],
-            waiting=workers.why_waiting(alive, job.device) if job.id in idle else None,
+            waiting=workers.why_waiting(alive, job.device, queued[job.id]) if job.id in idle else None,
         )
         for job in jobs
     ]
+
+
+def subjects(session: Session, jobs: Sequence[Job]) -> list[str]:
+    """Such as "dann on USPS to MNIST". The runs name the datasets, since a grid may override the spec's."""
+    names: dict[str | None, list[str]] = {job.id: [] for job in jobs}
+    target = aliased(DatasetRow)
+    used = select(Task.job_id, DatasetRow.name, target.name).join(DatasetRow, DatasetRow.id == Task.dataset_id)
+    used = used.outerjoin(target, target.id == Task.target_id).where(Task.job_id.in_(names))
+    for id, *pair in session.execute(used.distinct()):
+        names[id].append(" to ".join(filter(None, pair)))
+    methods = {job.id: "Grid" if job.spec["grid"] else job.spec["method"] for job in jobs}
+    return [f"{method} on {', '.join(sorted(names[id]))}" for id, method in methods.items()]
 
 
 def _state(runs: Counter[State]) -> State:
@@ -110,7 +125,9 @@ def add_seeds(session: Session, job: Job, seeds: Sequence[int]) -> None:
     """Add runs for those of `seeds` that the job lacks. They use the label version that it started with."""
     id, known = job.id, set(job.spec["seeds"])
     if new := [seed for seed in seeds if seed not in known]:
-        rows = session.scalars(select(CellRow).where(CellRow.job_id == id).order_by(CellRow.cell))
+        rows = session.scalars(select(CellRow).where(CellRow.job_id == id).order_by(CellRow.cell)).all()
+        if lacking := workers.INSTALLED.lacks(workers.needs(*(row.spec for row in rows))):
+            raise Conflict(f"This job needs {lacking}, which the API lacks. Install the package that adds it.")
         cells = [Cell(row.params, parse_spec(row.spec)) for row in rows]
         existing = session.scalars(select(func.count()).where(Run.job_id == id)).one()
         check_run_count(existing + len(new) * sum(cell.folds for cell in cells), "seeds")
@@ -131,13 +148,14 @@ def _add_runs(session: Session, job: Job, cells: Sequence[Cell], seeds: Sequence
     turn = {seed: position for position, seed in enumerate(seeds)}
     run_keys.sort(key=lambda pair: turn[pair[1].seed])
     tasks, runs, keys = [], [], [pack_key(cell.spec) for cell in cells]
+    needs = [workers.needs(run_spec(cell.spec)) for cell in cells]
     for number, (index, run) in enumerate(run_keys, existing):
         both = {"id": f"run_{job.id.removeprefix('job_')}_{number:04}", "job_id": job.id}
         spec, pack = cells[index].spec, keys[index]
         # A pack shares its training pool, and only a dataset's own split is the same for every seed.
         if pack and (spec.split.policy != "given" or run.kind == "refit"):
             pack += f"-{run.kind}-{run.seed}-{run.fold}"
-        tasks.append(both | _pins(spec) | {"kind": "run", "owner": job.owner, "pack": pack})
+        tasks.append(both | _pins(spec) | {"kind": "run", "owner": job.owner, "pack": pack, "needs": needs[index]})
         runs.append(both | {"cell": index, "kind": run.kind, "seed": run.seed, "fold": run.fold})
     session.execute(insert(Task), tasks, execution_options={"render_nulls": True})
     session.execute(insert(Run), runs, execution_options={"render_nulls": True})

@@ -31,14 +31,16 @@ def share(session: Session, id: str, name: str, role: Role) -> Member:
 
 
 def unshare(session: Session, id: str, name: str) -> None:
-    """Also cancels the jobs that their owners can no longer see, and so could not stop."""
+    """Also cancels the work that its owners can no longer see, and so could not stop."""
     if not (member := session.get(Member, (_lock(session, id).id, name))):
         raise NotFound(f"'{name}' is no member of this dataset. GET /v1/datasets/{id}/members lists them.")
     session.delete(member)
     session.flush()
     unfinished = Job.id.in_(select(Task.job_id).where(Task.state.in_(OPEN)))
-    for job in session.scalars(jobs_on(id).where(unfinished, ~access.visible(Job, Job.owner))).all():
-        queue.cancel(session, job.id)
+    jobs = jobs_on(id).where(unfinished, ~access.visible(Job, Job.owner))
+    short = select(Task).where(Task.job_id.is_(None), Task.state.in_(OPEN), ~access.visible(Task, Task.owner))
+    for work in [*session.scalars(jobs), *session.scalars(short)]:
+        queue.cancel(session, work.id)
 
 
 def jobs_on(id: str) -> Select[Job]:

@@ -4,13 +4,14 @@ from sqlalchemy.orm import Session
 
 from core.data.folder import Folder
 from core.errors import BadSpec
+from core.plan import Json
 from core.specs.base import Id, Record, Spec
 from core.specs.dataset import Schema
 from core.specs.results import ClassTally
-from store import datasets, files, janitor
+from store import datasets, files, janitor, workers
 from store.database import Database
 from store.lookup import NotFound, find, find_task, finished_task
-from store.tables import PredictionScore, Task, TaskKind, new_id
+from store.tables import PredictionScore, Run, Task, TaskKind, new_id
 
 
 class PredictionSpec(Spec):
@@ -25,8 +26,8 @@ class Findings(Record):
     proxy_a_distance: float | None = None
 
 
-def check_model(session: Session, run_id: str, layout: Schema) -> None:
-    """Refuse a run that has no model for this kind of data. Columns are matched when it is applied."""
+def check_model(session: Session, run_id: str, layout: Schema) -> Json:
+    """The run's spec. Refuses one with no model for this kind of data. Columns are matched when it is applied."""
     try:
         run = finished_task(session, run_id, "run")
     except NotFound:
@@ -34,13 +35,14 @@ def check_model(session: Session, run_id: str, layout: Schema) -> None:
     trained_on = datasets.summary(session, run.dataset_id).layout.kind
     if trained_on != layout.kind:
         raise BadSpec("dataset", f"its kind is '{layout.kind}', and the model was trained on '{trained_on}'")
+    return session.get_one(Run, run.id).grid_cell.spec
 
 
 def submit(session: Session, spec: PredictionSpec, owner: str) -> str:
     summary = datasets.summary(session, spec.dataset)
-    check_model(session, spec.run, summary.layout)
+    needs = workers.needs(check_model(session, spec.run, summary.layout))
     datasets.hold(session, spec.dataset)
-    task = Task(id=new_id("pred"), kind="prediction", owner=owner, spec=spec.model_dump())
+    task = Task(id=new_id("pred"), kind="prediction", owner=owner, spec=spec.model_dump(), needs=needs)
     task.dataset_id, task.label_version = spec.dataset, summary.label_version
     session.add(task)
     return task.id

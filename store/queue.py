@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, and_, case, func, select, update
+from sqlalchemy import ColumnElement, Select, and_, case, func, select, true, update
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from core.specs.experiment import Device
@@ -18,6 +18,7 @@ from store.tables import OPEN, Job, Task
 MAX_LOSSES = 3
 RETRIABLE = ("lost", "internal_error")
 """The error codes of an import whose file was not at fault, and is kept."""
+_ANY = true()
 _RELEASED = {"worker": None, "lease_until": None}
 _AFRESH = {"state": "queued", "losses": 0, "error_code": None, "error_message": None, "finished_at": None}
 
@@ -46,10 +47,10 @@ def _fenced(session: Session, task: Task, **values: Any) -> None:
         raise LeaseLost(task.id)
 
 
-def has_work(session: Session, kind: Kind, *, packable: bool = False) -> bool:
-    waiting = select(Task.id).where(Task.state == "queued").limit(1)
+def has_work(session: Session, kind: Kind, among: ColumnElement[bool]) -> bool:
+    waiting = select(Task.id).where(Task.state == "queued", among).limit(1)
     waiting = waiting.join(Job).where(Job.device == kind) if kind else waiting.where(Task.job_id.is_(None))
-    return session.scalar(waiting.where(Task.pack.is_not(None)) if packable else waiting) is not None
+    return session.scalar(waiting) is not None
 
 
 def claim(
@@ -59,13 +60,14 @@ def claim(
     kinds: Collection[Kind] = (None, "auto", "cpu"),
     most: int = 1,
     packable_only: bool = False,
+    among: ColumnElement[bool] = _ANY,
 ) -> Sequence[Task]:
     """Take the best waiting task of these `kinds`, and with it up to `most` runs in all that can train as one pack.
 
     With `packable_only` it takes nothing if the best task needs a worker to itself, rather than let others pass it.
     """
     for owner, job_id, device in session.execute(_lines(kinds)).all():
-        waiting = select(Task.id).filter_by(state="queued", owner=owner, job_id=job_id)
+        waiting = select(Task.id).filter_by(state="queued", owner=owner, job_id=job_id).where(among)
         waiting = waiting.order_by(Task.id if job_id else Task.created_at).with_for_update(skip_locked=True)
         if not (first := session.execute(waiting.add_columns(Task.pack).limit(1)).first()):
             continue

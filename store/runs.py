@@ -10,8 +10,8 @@ from sqlalchemy import ColumnElement, delete, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from core.plan import Json, RunKind
-from core.specs.results import ClassTally, ClusterTally, HistoryPoint, RunReport, Tally
-from core.validation.metrics import detection, scores
+from core.specs.results import METRICS, ClassTally, ClusterTally, HistoryPoint, RunReport, Tally
+from core.validation.metrics import scores, wilson
 from store.tables import ClassRow, ClusterRow, HistoryRow, Run, State, Task
 
 
@@ -54,9 +54,8 @@ def record(session: Session, run_id: str, report: RunReport) -> None:
 
 def _row(run_id: str, tally: Tally) -> Json:
     """The counts, and for people who read with SQL, the figures that follow from them."""
-    found = detection(tally)
-    low, high = found.recall_interval or (None, None)
-    figures = found.model_dump(include={"precision", "recall", "f1"})
+    low, high = wilson(tally.correct, tally.test_size) or (None, None)
+    figures = {"precision": tally.precision, "recall": tally.recall, "f1": tally.f1}
     return tally.model_dump() | figures | {"run_id": run_id, "recall_low": low, "recall_high": high}
 
 
@@ -90,13 +89,13 @@ def pooled_tallies(session: Session, *where: ColumnElement[bool]) -> Iterator[tu
         yield key, [ClassTally.model_validate(dict(zip(names, row, strict=True))) for row in classes]
 
 
-def outcomes(session: Session, figures: Sequence[str], *where: ColumnElement[bool]) -> dict[int, list[RunFigures]]:
-    """The matching runs by cell, in the order they were queued, each with the columns that `figures` names."""
+def outcomes(session: Session, *where: ColumnElement[bool]) -> dict[int, list[RunFigures]]:
+    """The matching runs by cell, in the order they were queued."""
     facts = (Run.id, Run.kind, Run.seed, Task.state, Task.notes, Run.predicted_class_shares.is_not(None))
-    query = select(Run.cell, *facts, *(getattr(Run, name) for name in figures)).join(Task).where(*where)
+    query = select(Run.cell, *facts, *(getattr(Run, name) for name in METRICS)).join(Task).where(*where)
     found = defaultdict(list)
     for cell, id, kind, seed, state, notes, adapted, *values in session.execute(query.order_by(Run.id)):
-        found[cell].append(RunFigures(id, kind, seed, state, notes, adapted, dict(zip(figures, values, strict=True))))
+        found[cell].append(RunFigures(id, kind, seed, state, notes, adapted, dict(zip(METRICS, values, strict=True))))
     return found
 
 

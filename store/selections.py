@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from core.specs.base import Record
 from core.specs.selection import SelectionSpec
-from store import datasets, predictions
+from store import datasets, predictions, workers
 from store.tables import SelectedItem, Task, new_id
 
 
@@ -18,10 +18,10 @@ class Selected(Record):
 def submit(session: Session, spec: SelectionSpec, owner: str) -> str:
     summary = datasets.summary(session, spec.dataset, spec.label_version)
     spec = spec.resolved(summary)
-    if spec.run:
-        predictions.check_model(session, spec.run, summary.layout)
+    model = predictions.check_model(session, spec.run, summary.layout) if spec.run else {}
+    needs = workers.needs(spec.model_dump(), model)
     datasets.hold(session, spec.dataset)
-    task = Task(id=new_id("sel"), kind="selection", owner=owner, spec=spec.model_dump())
+    task = Task(id=new_id("sel"), kind="selection", owner=owner, spec=spec.model_dump(), needs=needs)
     task.dataset_id, task.label_version = spec.dataset, spec.label_version
     session.add(task)
     return task.id

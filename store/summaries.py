@@ -3,24 +3,24 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from pydantic import JsonValue
+from pydantic import JsonValue, create_model
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from core.errors import BadSpec
 from core.specs.base import Record
-from core.specs.results import AdaptationScores, ClassTally, ClusterMetrics, Interval, Scores, Spread
+from core.specs.results import METRICS, ClassTally, ClusterMetrics, Interval, Scores, Spread
 from core.validation.metrics import cluster_metrics, remarks, scores, spread, wilson
 from store import runs
 from store.runs import RunFigures
 from store.tables import OPEN, CellRow, Run, State
 
 _MOST_NOTES = 10
-FIGURES = (*Scores.model_fields, "train_coverage", "test_coverage", *AdaptationScores.model_fields)
 
 
-class CellResult(Record):
+class _CellFacts(Record):
     params: dict[str, JsonValue]
     runs: list[str]
     """The runs that are scored; a refit is not among them."""
@@ -35,21 +35,12 @@ class CellResult(Record):
     notes: list[str]
     accuracy_interval: Interval | None
     """95% Wilson interval of the mean. Seeds test the same rows again, so they do not narrow it."""
-    accuracy: Spread
-    balanced_accuracy: Spread
-    macro_precision: Spread
-    macro_recall: Spread
-    macro_f1: Spread
-    baseline_accuracy: Spread
-    baseline_balanced_accuracy: Spread
-    majority_accuracy: Spread
-    train_coverage: Spread
-    test_coverage: Spread
-    source_accuracy: Spread
-    baseline_source_accuracy: Spread
-    proxy_a_distance_before: Spread
-    proxy_a_distance_after: Spread
-    reverse_validation_accuracy: Spread
+
+
+if TYPE_CHECKING:
+    CellResult = _CellFacts
+else:
+    CellResult = create_model("CellResult", __base__=_CellFacts, **dict.fromkeys(METRICS, Spread))
 
 
 @dataclass(frozen=True)
@@ -98,7 +89,7 @@ class CellRuns:
 def cells(session: Session, job_id: str, only: int | None = None) -> list[CellRuns]:
     """In the order of the grid."""
     wanted = [Run.job_id == job_id] + ([] if only is None else [Run.cell == only])
-    outcomes = runs.outcomes(session, FIGURES, *wanted)
+    outcomes = runs.outcomes(session, *wanted)
     pooled: dict[int, dict[int, Scores]] = defaultdict(dict)
     for (index, seed), tallies in runs.pooled_tallies(session, *wanted, Run.fold.is_not(None)):
         pooled[index][seed] = scores(tallies)
@@ -131,7 +122,7 @@ def results(session: Session, job_id: str) -> list[CellResult]:
 
 def result(cell: CellRuns, classes: list[ClassTally]) -> CellResult:
     """`classes` are the tallies of one complete seed, which say how many rows a seed tests."""
-    figures = {name: cell.spread(name) for name in FIGURES}
+    figures = {name: cell.spread(name) for name in METRICS}
     means = Scores(**{name: figures[name].mean for name in Scores.model_fields})
     notes = remarks(means, classes, adapted=any(run.adapted for run in cell.runs)) if cell.seeds else []
     model, tested = cell.refit or cell.runs[0], sum(each.test_size for each in classes)

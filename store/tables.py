@@ -5,11 +5,12 @@ import time
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy import JSON, Double, ForeignKey, ForeignKeyConstraint, Index, MetaData, Text, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from core.plan import Json, RunKind
 from core.specs.experiment import Device
+from core.specs.results import METRICS
 from store.database import Timestamp, now
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -136,6 +137,8 @@ class Task(Base):
     """A run's spec is on its cell."""
     pack: Mapped[str | None]
     """Runs of a job that share it can train together."""
+    needs: Mapped[str] = mapped_column(server_default="{}")
+    """The methods and extractors that its worker must have: `workers.Packages`, as JSON."""
 
     state: Mapped[State] = mapped_column(default="queued")
     attempt: Mapped[int] = mapped_column(default=0)
@@ -162,7 +165,7 @@ class Task(Base):
 
 
 class Run(Base):
-    """Everything below `fold` is set when the run succeeds."""
+    """It also has a column for each metric. Those, and everything below `fold`, are set when the run succeeds."""
 
     __tablename__ = "runs"
     __table_args__ = (
@@ -177,21 +180,6 @@ class Run(Base):
     seed: Mapped[int]
     fold: Mapped[int | None]
 
-    accuracy: Mapped[float | None]
-    balanced_accuracy: Mapped[float | None]
-    macro_precision: Mapped[float | None]
-    macro_recall: Mapped[float | None]
-    macro_f1: Mapped[float | None]
-    baseline_accuracy: Mapped[float | None]
-    baseline_balanced_accuracy: Mapped[float | None]
-    majority_accuracy: Mapped[float | None]
-    train_coverage: Mapped[float | None]
-    test_coverage: Mapped[float | None]
-    source_accuracy: Mapped[float | None]
-    baseline_source_accuracy: Mapped[float | None]
-    proxy_a_distance_before: Mapped[float | None]
-    proxy_a_distance_after: Mapped[float | None]
-    reverse_validation_accuracy: Mapped[float | None]
     predicted_class_shares: Mapped[Json | None]
     split_hash: Mapped[str | None]
     labels_hash: Mapped[str | None]
@@ -205,6 +193,10 @@ class Run(Base):
     @property
     def adapted(self) -> bool:
         return self.predicted_class_shares is not None
+
+
+for _metric in METRICS:
+    setattr(Run, _metric, mapped_column(Double))
 
 
 class _Detections:
@@ -267,9 +259,12 @@ class PredictionScore(Base):
 
 
 class Worker(Base):
+    """A process that has checked in. An API does so only to keep a restore from happening under it."""
+
     __tablename__ = "workers"
 
     id: Mapped[_Key]
+    is_api: Mapped[bool] = mapped_column(server_default=false())
     environment: Mapped[Json]
     trains: Mapped[str | None]
     """`cpu` or `cuda`; None for a worker that takes no runs."""

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 import structlog
+from sqlalchemy import ColumnElement
 from sqlalchemy.orm import Session
 
 from core.errors import Unavailable
@@ -14,7 +15,7 @@ from store import files, janitor, queue, workers
 from store.background import every, start_upkeep
 from store.database import Database, Unreachable
 from store.settings import Settings
-from store.tables import Job
+from store.tables import Job, Task
 from worker.attempt import Attempt, request_for
 from worker.health import Health
 from worker.messages import Batch, Capacity
@@ -36,7 +37,7 @@ class Runner:
     def __init__(
         self, settings: Settings, trainer_command: Sequence[str], device: str = "auto", *, trains: bool = True
     ) -> None:
-        self.id = workers.new_id()
+        self.id, self.installed = workers.new_id(), workers.INSTALLED
         self.stopping = threading.Event()
         self._settings, self._database = settings, Database(settings.database_url)
         self._storage, self._trainers = files.storage(settings), Trainers(settings, trainer_command)
@@ -112,7 +113,7 @@ class Runner:
             has_lane = len(runs) < self.capacity().lanes and all(each.batch.one_core for each in runs)
             if self._trains and has_lane and not self._health.fault:
                 with self._database.read() as session:
-                    kinds = workers.devices_to_serve(session, self._trains_on())
+                    kinds = workers.devices_to_serve(session, self._trains_on(), self.installed)
                 if run := self._claim(kinds, chores, beside=bool(runs)):
                     yield run
         except Unreachable:
@@ -126,20 +127,22 @@ class Runner:
         """The best waiting work. `beside` other runs it has to fit one core, or it waits until they have ended."""
         lease, capacity = self._settings.lease_seconds, self.capacity()
         with self._database.read() as session:
-            waiting = [kind for kind in kinds if queue.has_work(session, kind)]
-            if not waiting or (beside and not _packable(session, waiting)):
+            runnable = workers.runnable(session, self.installed)
+            waiting = [kind for kind in kinds if queue.has_work(session, kind, runnable)]
+            if not waiting or (beside and not _packable(session, waiting, runnable)):
                 return None
         trainers = {kind: self._trainer_for(kind) for kind in waiting}
         with self._database.write() as session:
             most = workers.share_of_runs(session, capacity.pack_size)
-            tasks = [] if self.stopping.is_set() else queue.claim(session, self.id, lease, waiting, most, beside)
-            if not tasks:
+            if self.stopping.is_set():
+                return None
+            if not (tasks := queue.claim(session, self.id, lease, waiting, most, beside, runnable)):
                 return None
             trainer = trainers[session.get_one(Job, tasks[0].job_id).device if tasks[0].job_id else None]
             shares = capacity.lanes > 1 and tasks[0].pack is not None
             batch = Batch(
                 requests=[request_for(session, task) for task in tasks],
-                one_core=shares and (beside or _packable(session, waiting)),
+                one_core=shares and (beside or _packable(session, waiting, runnable)),
             )
         attempts = [Attempt(task, self._database, self._storage, lease, chores) for task in tasks]
         return Supervisor(self._trainers.take(trainer), batch, attempts, self._settings, self.stopping)
@@ -165,9 +168,10 @@ class Runner:
     def _check_in(self) -> None:
         if capacity := self._capacity:
             trains, fault, lease = self._trains_on(), self._health.fault, self._settings.lease_seconds
+            environment = capacity.environment.model_dump() | self.installed.model_dump() | {"note": capacity.note}
             with suppress(*Unreachable), self._database.write() as session:
-                workers.check_in(session, self.id, capacity.environment, trains, fault, lease, capacity.note)
+                workers.check_in(session, self.id, lease, environment=environment, trains=trains, paused=fault)
 
 
-def _packable(session: Session, kinds: Collection[queue.Kind]) -> bool:
-    return any(queue.has_work(session, kind, packable=True) for kind in kinds)
+def _packable(session: Session, kinds: Collection[queue.Kind], among: ColumnElement[bool]) -> bool:
+    return any(queue.has_work(session, kind, among & Task.pack.is_not(None)) for kind in kinds)

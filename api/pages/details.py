@@ -44,7 +44,7 @@ def details(session: Session, job_id: str, index: int) -> Details:
     first_seed = (Run.job_id == job_id, Run.cell == index, Run.seed.in_(list(cell.seeds)[:1]))
     classes = [tally for _, tallies in runs.pooled_tallies(session, *first_seed) for tally in tallies]
     result, tested = summaries.result(cell, classes), sum(each.test_size for each in classes)
-    baseline = result.baseline_accuracy.mean
+    baseline = cell.spread("baseline_accuracy").mean
     listed = list(
         session.scalars(select(Run).filter_by(job_id=job_id, cell=index).order_by(Run.id).limit(_LISTED_RUNS))
     )

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from statistics import quantiles
 
 from api.pages import charts
-from api.tables.figures import in_percent
 from api.tables.pivot import Pivot, PivotTable, grid_keys, pivot, values
-from core.specs.results import Spread
+from core.specs.results import METRICS, Spread
 from store.summaries import CellRuns
 
 _LEADERS = 5
@@ -68,7 +67,7 @@ def overview(cells: Sequence[CellRuns], rows: str | None, columns: str | None, m
     figures = {cell.index: cell.spread(metric) for cell in cells}
     means = {index: figure.mean for index, figure in figures.items() if figure.mean is not None}
     spreads = {index: figure.std for index, figure in figures.items() if figure.std is not None}
-    unit = 100 if in_percent(metric) else 1
+    unit = 100 if METRICS[metric].percent else 1
     return Overview(
         keys=grid_keys(cells),
         table=table,

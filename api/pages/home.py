@@ -9,7 +9,6 @@ from sqlalchemy import select
 
 from api.dependencies import Owner, Service
 from api.pages.render import page
-from api.pages.subjects import subject
 from api.paging import Paging
 from api.routes import datasets as dataset_routes
 from api.routes.jobs import list_jobs
@@ -43,7 +42,6 @@ def get_home(
             "home",
             caller,
             jobs=job_page,
-            subjects={job.id: subject(session, job) for job in job_page.items},
             accuracies={
                 job.id: cell.spread("accuracy").mean
                 for job in job_page.items

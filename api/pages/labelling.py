@@ -13,7 +13,7 @@ from api.pages.render import page
 from api.routes.items import row_values
 from core.data.inputs import Table
 from core.plan import Json
-from store import access, datasets, selections
+from store import access, datasets, selections, workers
 from store.access import Forbidden
 from store.lookup import find_task
 from store.tables import DatasetRow
@@ -64,7 +64,7 @@ def get_labelling_page(
         listing = session.get_one(DatasetRow, task.dataset_id)
         about: Json = {"selection": task, "dataset": listing, "read_only": _why_read_only(session, listing, caller)}
         if task.state != "succeeded":
-            return page("choosing", caller, **about)
+            return page("choosing", caller, waiting=workers.why_task_waits(session, task), **about)
         chosen, pinned = selections.items(session, id), datasets.pin(session, task.dataset_id)
     dataset = pinned.open(service.storage)
     labels = dataset.labels.names(np.array([item.row for item in chosen], int))

@@ -11,8 +11,9 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from api.problems import MEDIA_TYPE, Problem, browsing
-from api.tables.figures import in_percent, setbacks, title
+from api.tables.figures import setbacks, title
 from api.tables.pivot import NOT_SET, as_text
+from core.specs.results import METRICS
 from core.wording import counted
 from store.tables import OPEN
 
@@ -34,7 +35,7 @@ def _percent(share: float | None, digits: int = 1) -> str:
 
 def _figure(value: float, metric: str) -> str:
     """In the unit that the metric's title gives."""
-    return f"{100 * value:.1f}" if in_percent(metric) else f"{value:.3f}"
+    return f"{100 * value:.1f}" if METRICS[metric].percent else f"{value:.3f}"
 
 
 def _number(value: float) -> str:
@@ -58,7 +59,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals |= {"NOT_SET": NOT_SET, "OPEN": OPEN, "SHADES": SHADES}
+_templates.globals |= {"METRICS": METRICS, "NOT_SET": NOT_SET, "OPEN": OPEN, "SHADES": SHADES}
 _templates.filters |= {
     "as_text": as_text,
     "counted": counted,

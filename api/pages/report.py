@@ -10,9 +10,8 @@ from api.dependencies import Owner, Service
 from api.pages.details import details, diagnostics, domain_chart, elbow_chart
 from api.pages.grid import overview
 from api.pages.render import page
-from api.pages.subjects import subject
 from api.routes import jobs
-from api.tables.figures import Metric
+from api.tables.figures import MetricName
 from api.tables.pivot import named
 from core.plan import Json
 from core.specs.base import Text
@@ -31,7 +30,7 @@ def get_report(
     cluster: Annotated[int | None, Query(ge=0, description="A cluster to show beside the weakest.")] = None,
     rows: Text | None = None,
     columns: Text | None = None,
-    metric: Metric = "accuracy",
+    metric: MetricName = "accuracy",
     colour: Literal["mean", "spread"] = "mean",
 ) -> HTMLResponse:
     """A page with pictures, which updates while the job runs. For a grid it is an overview that links to each cell."""
@@ -42,14 +41,13 @@ def get_report(
         scope = [Run.job_id == id] + ([] if whole_grid else [Run.cell == (cell or 0)])
         shared: Json = {
             "job": job,
-            "subject": subject(session, job),
             "size": size,
             "untrained": runs.untrained(session, *scope),
             "errors": runs.errors(session, *scope),
         }
         if whole_grid:
             grid = overview(named(session, summaries.cells(session, id)), rows, columns, metric, colour)
-            return page("grid", caller, grid=grid, metrics=summaries.FIGURES, **shared)
+            return page("grid", caller, grid=grid, **shared)
         found = details(session, id, cell or 0)
     # Outside the transaction, as the file may have to be fetched.
     kept = diagnostics(service.storage, found.shown)

@@ -22,13 +22,16 @@ def _came_from(request: Request) -> str:
 
 @router.get(SIGN_IN)
 def follow_link(request: Request, service: Service, token: str | None = None) -> Response:
-    """`token` is the ticket in the link that the server prints. Without one, this is the form."""
-    return page("signin", None, detail="") if token is None else send_form(request, service, token)
+    """`token` is the ticket in the link that the server prints. A HEAD, as from a link checker, does not use it up."""
+    if token is None or request.method == "HEAD":
+        return page("signin", None, detail="")
+    return send_form(request, service, token)
 
 
 @router.post(SIGN_IN)
 def send_form(request: Request, service: Service, token: Annotated[str, Form()] = "") -> Response:
-    if not (from_own_page(request) and (cookie := service.credentials.sign_in(token.strip()))):
+    by_link = request.method == "GET"
+    if not (from_own_page(request) and (cookie := service.credentials.sign_in(token.strip(), by_link=by_link))):
         raise Unauthenticated("The token is wrong, or the link has been used or has expired.")
     if replaced := request.cookies.get(cookie_name(request)):
         service.credentials.sign_out(replaced)

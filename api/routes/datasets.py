@@ -140,6 +140,9 @@ def retry_import(id: str, service: Service, wake: Wake) -> DatasetView:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_dataset(id: str, service: Service) -> None:
-    """Delete an upload with its labels, selections and predictions. Refused while jobs use it."""
-    datasets.remove(service.database, service.storage, id)
+def delete_dataset(id: str, service: Service, former_jobs: bool = False) -> None:
+    """Delete an upload with its labels, selections and predictions.
+
+    Refused while jobs use it. With `former_jobs`, those whose owners can no longer see them are deleted too.
+    """
+    datasets.remove(service.database, service.storage, id, former_jobs=former_jobs)

@@ -40,6 +40,10 @@ class JobSpec(RootModel[AnySpec]):
 
 class JobView(Resource):
     name: str | None
+    subject: str
+    """What it trains, such as "dann on USPS to MNIST"."""
+    title: str
+    """Its name, or else its subject."""
     owner: str
     created_at: datetime
     runs: dict[State, int]
@@ -61,10 +65,11 @@ class MoreSeeds(Spec):
 
 def _show_all(session: Session, rows: Sequence[Job]) -> list[JobView]:
     copied = ("id", "name", "owner", "created_at", "spec")
-    return [
-        JobView(**{name: getattr(job, name) for name in copied}, **dict(status))
-        for job, status in zip(rows, jobs.statuses(session, rows), strict=True)
-    ]
+    views = []
+    for job, status, subject in zip(rows, jobs.statuses(session, rows), jobs.subjects(session, rows), strict=True):
+        fields = {name: getattr(job, name) for name in copied}
+        views.append(JobView(**fields, **dict(status), subject=subject, title=job.name or subject))
+    return views
 
 
 def show(session: Session, id: str) -> JobView:

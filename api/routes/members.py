@@ -41,7 +41,7 @@ def put_member(id: str, name: Id, membership: Membership, service: Service, call
 
 @router.delete("/{id}/members/{name}", status_code=204)
 def delete_member(id: str, name: Id, service: Service, caller: Owner) -> None:
-    """Stop sharing. The member loses sight of their own jobs on it too, and unfinished ones are cancelled."""
+    """Stop sharing. The member loses sight of their own work on it too, and unfinished work is cancelled."""
     with service.database.write() as session:
         members.unshare(session, id, name)
     log.info("unshared", dataset=id, by=caller, member=name)

@@ -13,7 +13,7 @@ from api.paging import Page, Paging
 from api.polling import Resource, Wait, status
 from core.specs.results import Metrics
 from core.validation.metrics import metrics, remarks
-from store import predictions, queue
+from store import predictions, queue, workers
 from store.lookup import find_task
 from store.predictions import Findings, PredictionSpec
 from store.tables import Task
@@ -26,6 +26,8 @@ class PredictionView(Resource):
     dataset: str
     owner: str
     created_at: datetime
+    waiting: str | None
+    """Why no live worker can take it."""
     notes: list[str]
     metrics: Metrics | None
     """On the dataset's labelled rows, less those that taught the model or that a policy chose."""
@@ -40,7 +42,8 @@ def _show(session: Session, id: str) -> PredictionView:
     figures = metrics(classes) if classes else None
     notes = (remarks(figures, classes) if figures else []) + task.notes
     about = {"id": id, "owner": task.owner, "created_at": task.created_at, **status(task), **(task.spec or {})}
-    return PredictionView(**about, notes=notes, metrics=figures, proxy_a_distance=distance)
+    waiting = workers.why_task_waits(session, task)
+    return PredictionView(**about, waiting=waiting, notes=notes, metrics=figures, proxy_a_distance=distance)
 
 
 @router.post("", status_code=202)

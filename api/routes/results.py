@@ -12,7 +12,7 @@ from api.paging import Page, Paging
 from api.polling import Wait
 from api.routes import jobs
 from api.tables import formats
-from api.tables.figures import Metric
+from api.tables.figures import MetricName
 from api.tables.latex import latex
 from api.tables.pivot import named, pivot
 from core.errors import BadSpec
@@ -45,7 +45,7 @@ async def get_results(
     format: Literal["json", "csv", "markdown", "latex"] = "json",
     rows: _Keys = "",
     columns: _Keys = "",
-    metric: Annotated[Metric, Query(description="The figure in a table's cells.")] = "accuracy",
+    metric: Annotated[MetricName, Query(description="The figure in a table's cells.")] = "accuracy",
     wait: Wait = 0,
 ) -> Results | Response:
     """One cell per grid point. Partial while the job runs.

@@ -19,6 +19,7 @@ from core.specs.results import (
     ClassTally,
     ClusterMetrics,
     Counts,
+    Coverages,
     Environment,
     HistoryPoint,
     RunMetrics,
@@ -51,7 +52,7 @@ class RunView(Resource):
 
 
 def _view(run: Run, classes: list[ClassTally]) -> RunView:
-    figures = metrics(classes, run.train_coverage, run.test_coverage) if classes or run.adapted else None
+    figures = metrics(classes, Coverages.model_validate(run)) if classes or run.adapted else None
     copied = ("id", "kind", "seed", "fold", "environment", "split_hash", "labels_hash", "counts", "seconds")
     return RunView(
         **{name: getattr(run, name) for name in copied},

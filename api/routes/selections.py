@@ -14,7 +14,7 @@ from core.data.csv_out import csv_bytes
 from core.plan import Json
 from core.specs.base import Record
 from core.specs.selection import SelectionSpec
-from store import predictions, selections
+from store import predictions, selections, workers
 from store.lookup import find_task, require_success
 
 router = APIRouter(prefix="/selections", tags=["selections"])
@@ -29,6 +29,8 @@ class SelectionItem(Record):
 class SelectionView(Resource):
     dataset: str
     spec: Json
+    waiting: str | None
+    """Why no live worker can take it."""
     notes: list[str]
     items: list[SelectionItem]
     """Most useful first. Empty until it succeeds."""
@@ -37,7 +39,8 @@ class SelectionView(Resource):
 def _show(session: Session, id: str) -> SelectionView:
     task = find_task(session, id, "selection")
     items = selections.items(session, id) if task.state == "succeeded" else []
-    return SelectionView(id=id, **status(task), dataset=task.dataset_id, spec=task.spec, notes=task.notes, items=items)
+    about = {"id": id, "dataset": task.dataset_id, "spec": task.spec, "notes": task.notes, **status(task)}
+    return SelectionView(**about, waiting=workers.why_task_waits(session, task), items=items)
 
 
 @router.post("", status_code=202)

@@ -41,7 +41,9 @@ class Catalog(Record):
     """The built-in ones."""
 
 
-class WorkerView(Record):
+class WorkerView(workers.Packages):
+    """A live worker, with the methods and extractors that it has installed."""
+
     id: str
     device: str
     versions: dict[str, str]

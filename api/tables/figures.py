@@ -4,27 +4,23 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from store.summaries import FIGURES, CellRuns
+from core.specs.results import METRICS
+from store.summaries import CellRuns
 from store.tables import OPEN
 
 
 def _known(name: str) -> str:
-    if name not in FIGURES:
-        raise ValueError(f"must be one of {', '.join(FIGURES)}")
+    if name not in METRICS:
+        raise ValueError(f"must be one of {', '.join(METRICS)}")
     return name
 
 
-Metric = Annotated[str, Field(json_schema_extra={"enum": list(FIGURES)}), AfterValidator(_known)]
-
-
-def in_percent(metric: str) -> bool:
-    """Coverages and distances are published as plain numbers."""
-    return "coverage" not in metric and "distance" not in metric
+MetricName = Annotated[str, Field(json_schema_extra={"enum": list(METRICS)}), AfterValidator(_known)]
 
 
 def title(metric: str) -> str:
     words = metric.replace("_", " ").capitalize().replace("f1", "F1").replace(" a distance", " A-distance")
-    return f"{words} (%)" if in_percent(metric) else words
+    return f"{words} (%)" if METRICS[metric].percent else words
 
 
 def setbacks(cell: CellRuns) -> list[str]:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from api.tables.figures import entry, in_percent, title
+from api.tables.figures import entry, title
 from api.tables.pivot import Pivot, PivotTable, Values, as_text, grid_keys
 from core.data.csv_out import csv_bytes
-from store.summaries import FIGURES, CellRuns
+from core.specs.results import METRICS
+from store.summaries import CellRuns
 
 # An underscore inside a word never starts emphasis, so `reverse_kl` can stay readable.
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#{}]|(?<![^\W_])_|_(?![^\W_])")
@@ -21,7 +22,7 @@ def flat_csv(cells: Sequence[CellRuns]) -> bytes:
     for cell in cells:
         row: dict[str, object] = {key: as_text(value) for key, value in cell.params.items()}
         row |= {"n": len(cell.seeds), "failed": cell.count("failed")}
-        for name in FIGURES:
+        for name in METRICS:
             row |= {f"{name}_{part}": value for part, value in cell.spread(name)}
         rows.append(row)
     keys = grid_keys(cells)
@@ -68,7 +69,7 @@ def caption(pivot: Pivot, sheet: PivotTable, metric: str, name: str | None) -> s
 def text_rows(pivot: Pivot, sheet: PivotTable, metric: str) -> list[list[str]]:
     """The header, then the body, for people to read."""
     header = [*pivot.rows, *(", ".join(column) or title(metric) for column in sheet.columns)]
-    return [header, *_body(sheet, sheet.columns, metric, percent=in_percent(metric))]
+    return [header, *_body(sheet, sheet.columns, metric, percent=METRICS[metric].percent)]
 
 
 def _body(sheet: PivotTable, columns: list[Values], metric: str, *, percent: bool) -> list[list[str]]:

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 
 from core.specs.results import (
+    METRICS,
     ClassTally,
     ClusterMetrics,
     ClusterTally,
+    Coverages,
     Detection,
     Interval,
     Metrics,
@@ -35,41 +37,9 @@ def wilson(hits: float, trials: float) -> Interval | None:
     return max(0.0, centre - half) if hits else 0.0, min(1.0, centre + half) if hits < trials else 1.0
 
 
-def _share(part: float, whole: float) -> float | None:
-    return part / whole if whole else None
-
-
-def _precision(tally: Tally) -> float | None:
-    return _share(tally.correct, tally.correct + tally.false_positives)
-
-
-def _recall(tally: Tally) -> float | None:
-    return _share(tally.correct, tally.test_size)
-
-
-def _f1(tally: Tally) -> float | None:
-    return _share(2 * tally.correct, tally.test_size + tally.correct + tally.false_positives)
-
-
 def scores(classes: Sequence[ClassTally]) -> Scores:
-    """A mean over classes is None unless every class was tested: the missing ones are likely the hardest."""
-    if not (total := sum(each.test_size for each in classes)):
-        return Scores()
-    baseline = [(each.baseline_correct, each.test_size) for each in classes if each.baseline_correct is not None]
-
-    def mean(values: Iterable[float | None]) -> float | None:
-        return fmean(value or 0 for value in values) if all(each.test_size for each in classes) else None
-
-    return Scores(
-        accuracy=sum(each.correct for each in classes) / total,
-        balanced_accuracy=mean(map(_recall, classes)),
-        macro_precision=mean(map(_precision, classes)),
-        macro_recall=mean(map(_recall, classes)),
-        macro_f1=mean(map(_f1, classes)),
-        baseline_accuracy=sum(correct for correct, _ in baseline) / total if baseline else None,
-        baseline_balanced_accuracy=mean(correct / size for correct, size in baseline) if baseline else None,
-        majority_accuracy=max(each.test_size for each in classes) / total,
-    )
+    tested = any(each.test_size for each in classes)
+    return Scores(**{name: metric.formula(classes) for name, metric in METRICS.items() if metric.formula and tested})
 
 
 def detection(tally: Tally, seeds: int = 1) -> Detection:
@@ -78,21 +48,18 @@ def detection(tally: Tally, seeds: int = 1) -> Detection:
         label=tally.label,
         train_size=tally.train_size,
         test_size=tally.test_size // seeds if tally.test_size % seeds == 0 else tally.test_size / seeds,
-        precision=_precision(tally),
-        recall=_recall(tally),
-        f1=_f1(tally),
+        precision=tally.precision,
+        recall=tally.recall,
+        f1=tally.f1,
         recall_interval=wilson(tally.correct / seeds, tally.test_size / seeds),
     )
 
 
-def metrics(
-    classes: Sequence[ClassTally], train_coverage: float | None = None, test_coverage: float | None = None
-) -> Metrics:
+def metrics(classes: Sequence[ClassTally], coverages: Coverages | None = None) -> Metrics:
     return Metrics(
         **dict(scores(classes)),
+        **dict(coverages or {}),
         accuracy_interval=wilson(sum(each.correct for each in classes), sum(each.test_size for each in classes)),
-        train_coverage=train_coverage,
-        test_coverage=test_coverage,
         per_class=[detection(each) for each in classes],
         confusion=[
             [row.correct if row is column else row.confused_with.get(column.label, 0) for column in classes]

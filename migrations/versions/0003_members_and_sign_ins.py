@@ -1,4 +1,4 @@
-"""Members of datasets, browsers' sign-ins, and idempotency keys of uploads."""
+"""Members of datasets, browsers' sign-ins, idempotency keys of uploads, what tasks need, and APIs that check in."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,6 +26,8 @@ def upgrade() -> None:
     op.add_column("datasets", sa.Column("request_hash", sa.Text()))
     op.create_index(op.f("ix_datasets_owner_idempotency_key"), "datasets", ["owner", "idempotency_key"], unique=True)
     op.create_index(op.f("ix_selected_items_row_index"), "selected_items", ["row_index"])
+    op.add_column("tasks", sa.Column("needs", sa.Text(), nullable=False, server_default="{}"))
+    op.add_column("workers", sa.Column("is_api", sa.Boolean(), nullable=False, server_default=sa.false()))
     # A mean over classes that lacks one of them is null. The tallies of each class stay.
     op.execute(
         "UPDATE runs SET balanced_accuracy = NULL, baseline_balanced_accuracy = NULL, macro_precision = NULL, "

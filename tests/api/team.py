@@ -3,7 +3,7 @@
 from sqlalchemy import update
 
 from core.specs.builtin import BUILTINS
-from store import datasets, tokens
+from store import datasets, tokens, workers
 from store.tables import Task
 
 
@@ -18,6 +18,12 @@ def colleague(client, name):
 
 def set_tasks(client, which, **values):
     do(client, lambda session: session.execute(update(Task).where(which).values(values)))
+
+
+def check_in(session, id, trains="cpu", lease=60, installed=workers.INSTALLED):
+    environment = {"device": trains or "cpu", "versions": {}} | installed.model_dump()
+    workers.check_in(session, id, lease, environment=environment, trains=trains)
+    return workers.devices_to_serve(session, trains, installed)
 
 
 def imported(client, owner):

@@ -123,6 +123,8 @@ def test_a_link_works_once_and_outlives_neither_its_minutes_nor_its_server(clien
     ticket, restarted = backend.credentials.ticket(), TestClient(create_app(backend.settings))
     assert client.get("/v1/jobs", headers={"Authorization": f"Bearer {ticket}"}).status_code == 401
     assert statuses(client, OWN_PAGE | {"Cookie": f"fewlabel={ticket}"}) == [401]
+    assert "set-cookie" not in client.head("/signin", params={"token": ticket}, headers=ANONYMOUS).headers
+    assert [follow(token) for token in ("secret", do(client, tokens.create, "ann"))] == [401, 401]
     assert [follow(ticket, restarted), follow(ticket), follow(ticket)] == [401, 303, 401]
     restarted.app.state.backend.database.engine.dispose()
     monkeypatch.setattr(auth, "TICKET_SECONDS", -1)

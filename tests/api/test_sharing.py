@@ -12,13 +12,13 @@ from sqlalchemy import insert
 
 from api import auth, permissions
 from api.routes import jobs
-from store import queue, tokens, workers
+from store import queue, tokens
 from store.access import CallersDatabase, may_label
 from store.database import Database
 from store.lookup import find
 from store.migrate import migrate
 from store.tables import DatasetRow, Task
-from tests.api.team import colleague, do, imported, set_tasks
+from tests.api.team import check_in, colleague, do, imported, set_tasks
 from tests.servers import eventually
 
 # The least that each route needs. Deletions come last, each after what depends on it.
@@ -125,6 +125,8 @@ def test_every_route_gives_a_stranger_a_reader_and_a_labeller_their_due_and_no_m
 
         hidden, missing = ask(team.sam), ask(team.sam, "no_such_id")
         assert (hidden.status_code, hidden.text.replace(id, "no_such_id")) == (404, missing.text), route
+        if method == "GET" and "events" not in path:
+            assert ask(team.rita, method="HEAD").status_code == ask(team.rita).status_code, route
         for who, rights in ((team.rita, ["reader"]), (team.lara, ["reader", "labeller"]), (team.ann, [right])):
             response = ask(who)
             assert response.status_code in ((200, 202, 204, 409, 422) if right in rights else (403,)), route
@@ -141,8 +143,7 @@ def test_a_route_that_nobody_thought_of_is_the_administrators_alone(client):
 
 def test_lists_and_the_front_page_hold_only_what_the_caller_may_see(client, team):
     set_tasks(client, Task.id == team.ids["selections"], state="running", worker="w")
-    worker = SimpleNamespace(model_dump=lambda: {"device": "cpu", "versions": {}})
-    do(client, workers.check_in, "w", worker, "cpu", None, 60)
+    do(client, check_in, "w")
     public = team.post("jobs", dataset="iris")
     for path, kind in LISTS.items():
         assert team.ids[kind] in client.get(path, headers=team.rita).text
@@ -223,13 +224,14 @@ def test_everyone_stands_for_all_tokens_and_the_larger_role_counts(client, team)
         assert client.put(where, json={"role": "reader"}).status_code == status
 
 
-def test_a_readers_jobs_hold_a_dataset_only_while_it_is_shared(client, team):
+def test_a_members_jobs_go_with_a_dataset_only_once_it_is_unshared_and_only_if_asked(client, team):
     client.delete(f"/v1/jobs/{team.job}")
     path, ritas = f"/v1/datasets/{team.dataset}", imported(client, team.rita)
     plain = team.post("jobs", team.rita, dataset=team.dataset)
     secret = team.post("jobs", team.rita, dataset=ritas, method="dann", target=team.dataset)
     unrelated = team.post("jobs", team.rita, dataset=ritas)
-    refused = client.delete(path, headers=team.ann)
+    short = [team.post("selections", team.rita, dataset=each, budget=1) for each in (team.dataset, ritas)]
+    refused = client.delete(f"{path}?former_jobs=true", headers=team.ann)
     assert refused.status_code == 409 and secret not in refused.text
     assert all(part in refused.text for part in (plain, "1 that you cannot see", "'rita'", "stop sharing"))
 
@@ -237,7 +239,11 @@ def test_a_readers_jobs_hold_a_dataset_only_while_it_is_shared(client, team):
     assert team.seen_by(f"/v1/jobs/{plain}") == {"ann", "lara"}
     states = {job["id"]: job["state"] for job in client.get("/v1/jobs").json()["items"]}
     assert states == {plain: "cancelled", secret: "cancelled", unrelated: "queued"}
-    assert client.delete(path, headers=team.ann).status_code == 204
+    assert [client.get(f"/v1/selections/{id}").json()["state"] for id in short] == ["cancelled", "queued"]
+    refused = client.delete(path, headers=team.ann)
+    assert refused.status_code == 409 and secret not in refused.text
+    assert all(part in refused.text for part in (plain, "1 that you cannot see", "'rita'", "former_jobs"))
+    assert client.delete(f"{path}?former_jobs=true", headers=team.ann).status_code == 204
     assert [job["id"] for job in client.get("/v1/jobs").json()["items"]] == [unrelated]
     assert client.get(f"/v1/datasets/{ritas}").status_code == 200
 

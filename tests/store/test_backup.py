@@ -1,22 +1,24 @@
 import io
 import stat
 import zipfile
-from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
 from sqlalchemy import delete, select
 from typer.testing import CliRunner
 
+from api.app import create_app
 from cli.main import app
 from core.errors import Failure
 from core.methods.registry import parse_spec
-from core.specs.results import Environment
 from store import datasets, files, jobs, queue, tokens, workers
-from store.backup import Withheld, back_up, restore
+from store.backup import Restored, back_up, restore
 from store.database import Database
 from store.migrate import migrate, revision_of, upgrade
 from store.settings import Settings
 from store.tables import Base, Job, Member, SignIn, Task
+from tests.api.team import check_in
+from tests.servers import eventually
 
 
 class State:
@@ -45,6 +47,7 @@ class State:
         self.do(queue.succeed, task, ["a note"])
         id = datasets.upload(*self.both, io.BytesIO(b"a,b"), datasets.Upload(filename="a", options={}), "a", "ann")
         self.do(lambda session: session.add(Member(dataset_id=id, name="bob", role="reader")))
+        self.upload = f"datasets/{id}/{id}/upload"
         self.model, self.tokens = model, [self.do(tokens.create, name) for name in ("ann", "bob")]
         return self
 
@@ -85,27 +88,36 @@ def test_a_restore_undoes_deletes_and_damage_but_not_revocations(live, tmp_path)
     live.storage.path(live.model).write_bytes(b"damaged")
     newer = live.do(tokens.create, "cat")
 
-    assert restore(*live.both, saved) == Withheld(["bob"], 1)
+    assert restore(*live.both, saved) == Restored(["bob"], 1, [])
     assert live.holders([*live.tokens, newer]) == ["ann", None, "cat"]
     assert (live.all(select(Member)), live.all(select(SignIn)), len(live.all(select(Job)))) == ([], [], 1)
     assert live.storage.path(live.model).read_bytes() == b"weights"
 
 
 def test_shares_that_still_stand_are_kept_and_a_new_machine_trusts_no_old_token(live, saved, tmp_path):
-    assert (restore(*live.both, saved), len(live.all(select(Member)))) == (Withheld([], 0), 1)
-    assert restore(*(new := State(tmp_path / "new")).both, saved) == Withheld(["ann", "bob"], 1)
+    assert (restore(*live.both, saved), len(live.all(select(Member)))) == (Restored([], 0, []), 1)
+    assert restore(*(new := State(tmp_path / "new")).both, saved) == Restored(["ann", "bob"], 1, [])
     assert new.holders(live.tokens) == [None, None]
 
 
 def test_a_run_in_progress_starts_again_and_a_running_service_is_not_replaced(live, tmp_path):
     (task,) = live.do(queue.claim, "worker", 60)
     live.do(queue.renew, task, 60, 0.5, "checkpoint")
-    live.do(workers.check_in, "worker", Environment(device="cpu", versions={}), "cpu", None, 60)
+    live.do(check_in, "worker")
     back_up(*live.both, saved := tmp_path / "saved.zip")
     with pytest.raises(Failure, match="Stop the API"):
         restore(*live.both, saved)
     restore(*(new := State(tmp_path / "new")).both, saved)
     assert new.all(select(Task.state, Task.losses, Task.checkpoint).filter_by(id=task.id)) == [("queued", 0, None)]
+
+
+def test_an_api_that_runs_alone_is_not_replaced_either_and_counts_as_no_worker(live, saved, tmp_path):
+    with TestClient(create_app(Settings(home=tmp_path / "live"))):
+        eventually(lambda: live.do(workers.service_is_up))
+        assert live.do(workers.alive) == []
+        with pytest.raises(Failure, match="Stop the API"):
+            restore(*live.both, saved)
+    assert restore(*live.both, saved) == Restored([], 0, [])
 
 
 def zipped(saved, changes):
@@ -114,6 +126,12 @@ def zipped(saved, changes):
             if data is not None:
                 new.writestr(name, data)
     return content.getvalue()
+
+
+def test_a_restore_names_the_files_that_stay_missing_and_takes_a_zip_that_lists_folders(live, saved, tmp_path):
+    saved.write_bytes(zipped(saved, {f"storage/{live.model}": None, "storage/": b"", "storage/jobs/": b""}))
+    assert restore(*live.both, saved).lacking == []
+    assert restore(*State(tmp_path / "new").both, saved).lacking == [live.model]
 
 
 def test_a_bad_or_missing_backup_changes_nothing(live, saved, tmp_path):
@@ -134,7 +152,7 @@ def test_a_backup_replaces_no_file_and_notices_a_wrong_database_or_storage(live,
         back_up(*live.both, saved)
     with pytest.raises(Failure, match="no database"):
         back_up(*(empty := State(tmp_path / "empty")).both, tmp_path / "other.zip")
-    assert back_up(live.database, empty.storage, tmp_path / "other.zip") == [str(Path(live.model).parent)]
+    assert back_up(live.database, empty.storage, tmp_path / "other.zip") == [live.upload, live.model]
 
 
 def test_a_backup_before_an_upgrade_leaves_the_database_as_it_is(tmp_path):

@@ -5,12 +5,12 @@ from sqlalchemy import func, select, text, update
 from sqlalchemy.exc import OperationalError
 
 from core.methods.registry import parse_spec
-from core.specs.results import Environment
 from store import datasets, jobs, queue, workers
 from store.background import Sweeper
 from store.database import Database, now
 from store.migrate import migrate
 from store.tables import Job, Task, Worker
+from tests.api.team import check_in
 from tests.servers import eventually
 
 EXPIRED = -1
@@ -240,7 +240,7 @@ def test_a_step_of_the_clock_strands_no_crashed_run_and_costs_no_healthy_one(dat
 
 
 def test_a_worker_that_died_before_the_clock_was_set_back_is_not_alive(database):
-    do(database, workers.check_in, "dead", Environment(device="cpu", versions={}), "cpu", None, 30)
+    do(database, check_in, "dead")
     assert do(database, workers.alive)
     do(database, lambda session: session.execute(update(Worker).values(seen_at=now(3600), expires_at=now(3630))))
     assert not do(database, workers.alive)

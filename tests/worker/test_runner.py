@@ -40,7 +40,7 @@ def tasks(database):
 
 def waiting(database, device="auto"):
     with database.read() as session:
-        return workers.why_waiting(workers.alive(session), device) or ""
+        return workers.why_waiting(workers.alive(session), device, ["{}"]) or ""
 
 
 def load(database, name):
@@ -72,6 +72,14 @@ def test_a_trainer_that_dies_or_hangs_is_replaced_and_three_losses_fail_the_run(
     lost, sibling = tasks(database)
     assert (lost.state, lost.error_code, lost.attempt, sibling.state) == ("failed", "lost", 3, "succeeded")
     assert cause in lost.error_message
+
+
+def test_a_worker_takes_only_what_it_has_the_method_and_the_extractors_for(database, runner):
+    runner.installed = workers.Packages(methods=["tsvm"], extractors=["hog"])
+    submit(database, WORKS, method="tsvm", clusters={"features": "pixels"})
+    submit(database, WORKS, grid={"method": ["propagation", "tsvm"]})
+    runner.drain()
+    assert [task.state for task in tasks(database)] == ["queued", "queued", "succeeded"]
 
 
 def test_a_cancel_ends_even_a_trainer_that_ignores_it(database, runner):
