@@ -24,8 +24,8 @@ class CachedDataset(Dataset):
     def over(cls, dataset: Dataset, cache: Folder | None = None) -> Self:
         return cls(**{each.name: getattr(dataset, each.name) for each in fields(Dataset)}, cache=cache)
 
-    def cached(self, name: str, compute: Callable[[], Array], version: str = VERSION) -> Array:
-        """What another `version` of the code computed is not used.
+    def cached(self, name: str, compute: Callable[[], Array], version: str | None = VERSION) -> Array:
+        """What another `version` of the code computed is not used, unless that is None.
 
         Runs with different numbers of cores share the result, so it must not show which of them came first.
         """
@@ -34,7 +34,7 @@ class CachedDataset(Dataset):
             with one_blas_thread():
                 return compute()
 
-        if (name := f"{version}-{name}") not in self._memory:
+        if (name := f"{version}-{name}" if version else name) not in self._memory:
             self._memory[name] = self.cache.cached(name, on_one_thread) if self.cache else on_one_thread()
         return self._memory[name]
 

@@ -98,7 +98,9 @@ class ClusterSearch:
             self.context.monitor.note(
                 f"With 'auto', clusters.dimensions is {self.dimensions} and clusters.per_class is {self.per_class}."
             )
-        of_row = self.data.cached(f"clusters-{self.name}", self._assign)
+        # Users name clusters by their ids, so these outlive an upgrade.
+        name = f"clusters-{self.data.labels.digest()}-{self.spec.features}-{self.dimensions}-{self.per_class}"
+        of_row = self.data.cached(name, self._assign, version=None)
         return Clusters(np.asarray(of_row), self._points, self.data.labels.y)
 
     @cached_property

@@ -16,6 +16,7 @@ from core.specs.labels import LabelPolicy, SelectionPolicy
 from tests.samples import LEARNERS, accuracy, blobs, digits, relabelled, run, unlabelled
 
 POLICIES = [policy for policy in get_args(LabelPolicy) if policy != "all"]
+ON_IMAGES = LEARNERS | {"smallnet": {"method": "supervised", "model": "smallnet", "epochs": 30}}
 HOLDOUT = {"policy": "holdout"}
 
 every_learner = pytest.mark.parametrize("learner", LEARNERS.values(), ids=LEARNERS)
@@ -99,7 +100,7 @@ def quick(learner):
     return learner | {"epochs": 2} if "epochs" in learner else learner
 
 
-@every_learner
+@pytest.mark.parametrize("learner", ON_IMAGES.values(), ids=ON_IMAGES)
 def test_the_same_seed_gives_the_same_model_and_the_file_gives_the_same_predictions(learner):
     dataset, fields = digits(300, 60), quick(learner) | {"labels": {"policy": "stratified", "budget": 30}}
     first, again = run(dataset, seed=3, **fields), run(dataset, seed=3, **fields)
@@ -109,7 +110,7 @@ def test_the_same_seed_gives_the_same_model_and_the_file_gives_the_same_predicti
     assert alone == pytest.approx(first.predictions.scores[5:8], abs=1e-4)
 
 
-@pytest.mark.parametrize("learner", [each for each in LEARNERS.values() if "epochs" in each])
+@pytest.mark.parametrize("learner", [each for each in ON_IMAGES.values() if "epochs" in each])
 def test_the_seed_reaches_a_neural_learner(learner):
     first, other = (run(digits(200, 40), seed=seed, **quick(learner)) for seed in (0, 1))
     assert first.report.labels_hash == other.report.labels_hash
@@ -126,13 +127,16 @@ def test_the_seed_reaches_a_policy(policy):
     assert hashes[0] == hashes[1] != hashes[2]
 
 
-@pytest.mark.parametrize(
-    "fields",
-    [quick(learner) | {"labels": {"policy": "random", "budget": 40}} for learner in LEARNERS.values()]
-    + [{"method": "supervised", "labels": {"policy": policy, "budget": 40}} for policy in get_args(SelectionPolicy)],
-    ids=[*LEARNERS, *get_args(SelectionPolicy)],
-)
-@pytest.mark.parametrize("table", [False, True], ids=["images", "table"])
+def leak_cases():
+    for table, learners in (False, ON_IMAGES), (True, LEARNERS):
+        cases = {name: (quick(learner), "random") for name, learner in learners.items()}
+        cases |= {policy: ({"method": "supervised"}, policy) for policy in get_args(SelectionPolicy)}
+        for name, (learner, policy) in cases.items():
+            fields = learner | {"labels": {"policy": policy, "budget": 40}}
+            yield pytest.param(fields, table, id=f"{name}-{'table' if table else 'images'}")
+
+
+@pytest.mark.parametrize(("fields", "table"), list(leak_cases()))
 def test_hidden_labels_test_labels_and_test_inputs_leave_the_model_unchanged(fields, table):
     def form(images, y):
         return Dataset.from_arrays(images.reshape(300, -1) if table else images, y, in_test=honest.in_test)
@@ -151,7 +155,7 @@ def test_hidden_labels_test_labels_and_test_inputs_leave_the_model_unchanged(fie
     images[honest.in_test] = random.integers(256, size=images[honest.in_test].shape)
     after = run(form(images, y), **fields)
     assert after.model_file == before.model_file
-    assert accuracy(after) != accuracy(before)
+    assert after.report.evaluation.classes != before.report.evaluation.classes
 
 
 def test_comparisons_are_paired_across_methods():

@@ -14,6 +14,7 @@ from core.data.folder import Folder
 from core.data.predictions import ROLES
 from core.errors import BadData
 from core.features import encoder
+from core.features.cache import CachedDataset
 from core.model import Model
 from core.monitor import Monitor
 from core.specs.builtin import BUILTINS
@@ -79,6 +80,13 @@ def test_a_model_is_json_and_safetensors_and_a_damaged_one_is_refused():
     for damaged in (b"", file[:-40], file.replace(b"classes", b"clashes")):
         with pytest.raises(BadData, match="not a whole fewlabel model"):
             Model.from_bytes(damaged)
+
+
+def test_what_another_version_cached_is_computed_again(tmp_path):
+    def cached(value, **version):
+        return CachedDataset.over(blobs(), Folder(tmp_path)).cached("baseline", lambda: np.array([value]), **version)[0]
+
+    assert [cached(1, version="0.0.1"), cached(2), cached(3)] == [1, 2, 2]
 
 
 def test_logistic_regression_is_its_own_baseline_and_is_fitted_once(monkeypatch):

@@ -11,6 +11,7 @@ from core.errors import BadData, Diverged
 from core.experiment import Outcome, run_experiment
 from core.features.cache import CachedDataset
 from core.methods.m2 import model as m2
+from core.methods.m2.objective import M2Objective
 from core.methods.registry import parse_spec
 from core.model import Model
 from core.monitor import Stopped
@@ -51,7 +52,7 @@ def endings(pack):
 
 
 def alone(member):
-    return run_experiment(member.spec, member.slot, DOMAIN, None, member.context)
+    return run_experiment(member.spec, member.key, DOMAIN, None, member.context)
 
 
 def assert_match(member, outcome, other_member, other_outcome):
@@ -207,20 +208,20 @@ def test_a_pack_starts_again_if_a_checkpoint_has_vanished_since_it_was_formed(un
 
 def test_runs_with_other_pools_train_apart(sizes):
     pack = members(split={"policy": "holdout"})
-    pack[2] = replace(pack[2], slot=RunKey(0), context=Context(0))
+    pack[2] = replace(pack[2], key=RunKey(0), context=Context(0))
     assert len({ending.report.split_hash for ending in endings(pack)}) == 2
     assert sizes == [2, 1]
 
 
 def test_a_pack_that_runs_out_of_memory_is_halved_until_it_fits(undisturbed, sizes, monkeypatch):
-    figures = m2.objective.M2Objective.losses
+    losses = M2Objective.losses
 
     def cramped(self, rows, noise, done):
         if len(rows[0]) > 1 and done > 0.3:
             raise torch.OutOfMemoryError
-        return figures(self, rows, noise, done)
+        return losses(self, rows, noise, done)
 
-    monkeypatch.setattr(m2.M2Objective, "losses", cramped)
+    monkeypatch.setattr(M2Objective, "losses", cramped)
     pack = members()
     for member, outcome, expected in zip(pack, endings(pack), undisturbed, strict=True):
         assert_match(member, outcome, *expected)

@@ -1,27 +1,35 @@
-"""The method that docs/architecture.md adds, in a copy of `core`, by the steps given there."""
+"""The package in docs/extending.md, installed with pip and used through a server."""
 
-import shutil
+import os
 import subprocess
 import sys
 
+import pytest
+
+from core.errors import Unavailable
+from core.model import Model
+from tests.deployment import Deployment
 from tests.manual import ROOT, blocks
 
-TRAIN = """
-from tests.samples import accuracy, blobs, run
-print(accuracy(run(blobs(), method="means", sharpness=2.0, split={"policy": "holdout"})))
-"""
 
+def test_an_installed_package_adds_a_method_and_an_extractor(tmp_path):
+    page, project, site = (ROOT / "docs/extending.md").read_text(), tmp_path / "project", tmp_path / "site"
+    (project / "fewlabel_means").mkdir(parents=True)
+    names = ["pyproject.toml", "fewlabel_means/__init__.py", "fewlabel_means/model.py"]
+    for name, text in zip(names, blocks(page, "toml") + blocks(page, "python"), strict=True):
+        (project / name).write_text(text)
+    options = ["--quiet", "--no-index", "--no-deps", "--no-build-isolation", "--target", site]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, project], check=True)
 
-def test_two_files_and_a_place_in_the_union_add_a_method(tmp_path):
-    core = shutil.copytree(ROOT / "core", tmp_path / "core")
-    spec, code = blocks((ROOT / "docs/architecture.md").read_text(), "python")
-    (core / "specs/methods/means.py").write_text(spec)
-    (core / "methods/means.py").write_text(code)
-    union = core / "specs/methods/__init__.py"
-    joined = "\nfrom core.methods.means import MeansSpec\nMethodSpec = MeansSpec | "
-    union.write_text(union.read_text().replace("\nMethodSpec = ", joined))
-    (tmp_path / "tests").symlink_to(ROOT / "tests")
+    with Deployment(tmp_path) as deployment:
+        deployment.environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(site), os.getenv("PYTHONPATH")]))
+        api = deployment.listen("serve")
+        catalog = api.read("/v1/catalog")
+        assert "sharpness" in catalog["methods"]["means"]["properties"]
+        assert "profiles" in catalog["features"]
+        _, results = api.train(dataset="digits", method="means", features="profiles", sharpness=2.0)
+        assert results["cells"][0]["accuracy"]["mean"] > 0.7
+        file = api.read(f"/v1/runs/{results['model']}/model").content
 
-    done = subprocess.run([sys.executable, "-c", TRAIN], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert float(done.stdout) > 0.9
+    with pytest.raises(Unavailable, match="method 'means' is not installed here"):
+        Model.from_bytes(file)

@@ -18,7 +18,7 @@ class FixMatchSpec(NeuralSpec):
     start: Literal["propagation", "labels"] = "propagation"
     """What teaches first: `propagation`'s scores for every row, or the labelled rows alone."""
     anchor: Auto[float] = Field(UNSET, ge=0, le=1)
-    """The say that `propagation` keeps, in the pseudo-labels and in the model; 0 leaves the network alone."""
+    """The weight of `propagation`, in the pseudo-labels and in the model; 0 leaves the network alone."""
     focus: Auto[float] = Field(UNSET, ge=0, le=4)
     """Further rows in a step, as a multiple of `batch_size`, from those that `propagation` is least sure of."""
     threshold: Auto[float] = Field(UNSET, ge=0, le=1)

@@ -7,7 +7,11 @@ from core.specs.selection import SelectionSpec
 
 
 def resolved(rows=30, **fields):
-    data = Summary(layout=Schema(kind="table", rows=rows), label_counts=LabelCounts(classes={"a": 10}), label_version=3)
+    data = Summary(
+        layout=Schema(kind="table", rows=rows, columns={"x": "number"}),
+        label_counts=LabelCounts(classes={"a": 10}),
+        label_version=3,
+    )
     return SelectionSpec(**{"dataset": "d", "budget": 20} | fields).resolved(data)
 
 

@@ -100,7 +100,9 @@ def test_dann_stays_on_the_device(sgd, steps):
     fields = {"recipe": "paper"} if sgd else {"tint": 0.5, "clutter": 0.5, "consistency": 1}
     each = run(PIXELS, method="dann", target="other", invert=not sgd, **fields)
     with pytest.raises(Stopped):
-        loop.fit(DannObjective(PIXELS, Y, 4, PIXELS, each.spec, each.context), each.spec, each.context, sgd=sgd, clip=1)
+        loop.fit(
+            DannObjective(PIXELS, Y, 4, PIXELS, None, each.spec, each.context), each.spec, each.context, sgd=sgd, clip=1
+        )
     assert_can_be_replayed(steps)
 
 
