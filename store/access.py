@@ -56,13 +56,9 @@ def _holds(name: Name, dataset: Any, *roles: Role) -> ColumnElement[bool]:
     return or_(name == ADMINISTRATOR, dataset.owner == name, shared.correlate_except(Member))
 
 
-def labels(name: Name) -> ColumnElement[bool]:
-    """The rows of `datasets` that `name` may label."""
-    return DatasetRow.owner.is_not(None) & _holds(name, DatasetRow, "labeller")
-
-
 def may_label(session: Session, dataset_id: str, name: str) -> bool:
-    return session.scalar(select(DatasetRow.id).where(DatasetRow.id == dataset_id, labels(name))) is not None
+    upload = select(DatasetRow.id).where(DatasetRow.id == dataset_id, DatasetRow.owner.is_not(None))
+    return session.scalar(upload.where(_holds(name, DatasetRow, "labeller"))) is not None
 
 
 def _reads(name: Name, dataset_id: SQLColumnExpression[Any]) -> ColumnElement[bool]:

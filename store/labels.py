@@ -39,8 +39,8 @@ def relabel(database: Database, storage: Folder, id: str, post: Post, selection:
         )
     with database.read() as session:
         picked = _picked(session, id, labels.keys(), selection)
-    picked |= {rows[item]: flag for item, flag in {**post.picked, **post.chosen}.items() if item in rows}
-    chosen = [rows[item] for item, flag in post.chosen.items() if flag and item in rows]
+    picked |= {rows[item]: flag for item, flag in post.picked.items() if item in rows}
+    chosen = {rows[item]: flag for item, flag in post.chosen.items() if item in rows}
     change = Change(labels, post.rename, [row for row, flag in picked.items() if flag], chosen)
 
     with database.write() as session:
@@ -59,12 +59,12 @@ def relabel(database: Database, storage: Folder, id: str, post: Post, selection:
 def _picked(session: Session, id: str, posted: Collection[int], named: str | None) -> dict[int, bool]:
     """For the posted rows that a selection lists, whether its policy chose them.
 
-    Only the `named` selection counts, and those of people who may label. They overlap, and some are abandoned, so the
-    one that the user is working through decides: the `named` one, else that with the most posted rows, else the newest.
+    A reader's selection counts only if it is the caller's or the `named` one. Selections overlap, and some are
+    abandoned, so one decides: the `named` one, else that with the most posted rows, else the newest.
     """
     listed = select(SelectedItem.selection_id, SelectedItem.row, SelectedItem.audit).join(Task)
-    listed = listed.join(DatasetRow, DatasetRow.id == Task.dataset_id).where(Task.dataset_id == id)
-    listed = listed.where(access.labels(Task.owner) | (Task.id == named))
+    counts = Task.by_labeller | (Task.owner == access.caller_of(session)) | (Task.id == named)
+    listed = listed.where(Task.dataset_id == id, counts)
     if len(posted) <= _MOST_NAMED_ROWS:
         listed = listed.where(SelectedItem.row.in_(list(posted)))
     chose: dict[str, dict[int, bool]] = defaultdict(dict)

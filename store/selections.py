@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from core.specs.base import Record
 from core.specs.selection import SelectionSpec
-from store import datasets, predictions, workers
+from store import access, datasets, predictions, workers
 from store.tables import SelectedItem, Task, new_id
 
 
@@ -23,6 +23,7 @@ def submit(session: Session, spec: SelectionSpec, owner: str) -> str:
     datasets.hold(session, spec.dataset)
     task = Task(id=new_id("sel"), kind="selection", owner=owner, spec=spec.model_dump(), needs=needs)
     task.dataset_id, task.label_version = spec.dataset, spec.label_version
+    task.by_labeller = access.may_label(session, spec.dataset, owner)
     session.add(task)
     return task.id
 

@@ -139,6 +139,8 @@ class Task(Base):
     """Runs of a job that share it can train together."""
     needs: Mapped[str] = mapped_column(server_default="{}")
     """The methods and extractors that its worker must have: `workers.Packages`, as JSON."""
+    by_labeller: Mapped[bool] = mapped_column(server_default=false())
+    """For a selection: whether its owner could label the dataset when it was made."""
 
     state: Mapped[State] = mapped_column(default="queued")
     attempt: Mapped[int] = mapped_column(default=0)

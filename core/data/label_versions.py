@@ -182,7 +182,7 @@ class Post:
     """By item id. None removes a label."""
     rename: Mapping[str, str] = field(default_factory=dict)
     chosen: Mapping[str, bool] = field(default_factory=dict)
-    """Whether a policy chose each item, as exported labels say. This overrules the dataset's selections."""
+    """Whether a policy chose each item, as exported labels say. This overrules selections and earlier flags."""
     picked: Mapping[str, bool] = field(default_factory=dict)
     """The same from a selection's sheet, which says nothing about a label that an item already has."""
 
@@ -195,8 +195,8 @@ class Change:
     """This is applied first."""
     picked: Collection[int] = ()
     """Rows that are `chosen` if they gain a label. A corrected label keeps its flag."""
-    chosen: Collection[int] = ()
-    """Rows that are `chosen` even if they had a label."""
+    chosen: Mapping[int, bool] = field(default_factory=dict)
+    """By row. This overrules `picked`, and the flag that a label had."""
 
 
 @dataclass(frozen=True)
@@ -223,7 +223,8 @@ def write_change(index: ItemIndex, file: str, label_counts: LabelCounts, change:
     before = Labels.of(names, y, chosen)
     at = np.searchsorted(rows, changed)
     y[at] = [code[spelling[posted[row]]] if row in posted else UNLABELLED for row in changed.tolist()]
-    chosen |= np.isin(rows, list(change.chosen)) | (np.isin(rows, list(change.picked)) & ~before.labelled)
+    chosen |= np.isin(rows, list(change.picked)) & ~before.labelled
+    chosen[at] = [change.chosen.get(row, flag) for row, flag in zip(changed.tolist(), chosen[at], strict=True)]
     after = Labels.of(names, y, chosen)
     counts = (labels.label_counts(index.in_test[rows], index.groups[rows]) for labels in (before, after))
     label_counts = _recounted(label_counts, new_name, *counts)

@@ -27,6 +27,11 @@ def upgrade() -> None:
     op.create_index(op.f("ix_datasets_owner_idempotency_key"), "datasets", ["owner", "idempotency_key"], unique=True)
     op.create_index(op.f("ix_selected_items_row_index"), "selected_items", ["row_index"])
     op.add_column("tasks", sa.Column("needs", sa.Text(), nullable=False, server_default="{}"))
+    op.add_column("tasks", sa.Column("by_labeller", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.execute(
+        "UPDATE tasks SET by_labeller = TRUE WHERE kind = 'selection' "
+        "AND (owner = 'admin' OR owner = (SELECT owner FROM datasets WHERE id = tasks.dataset_id))"
+    )
     op.add_column("workers", sa.Column("is_api", sa.Boolean(), nullable=False, server_default=sa.false()))
     # A mean over classes that lacks one of them is null. The tallies of each class stay.
     op.execute(

@@ -10,7 +10,7 @@ import pytest
 
 from store import datasets, files, selections
 from store.selections import Selected
-from store.tables import Task, new_id
+from store.tables import Task
 from tests.api.team import colleague, do, set_tasks
 from tests.samples import blobs, relabelled
 
@@ -54,32 +54,28 @@ def stored(client):
     return id
 
 
-def test_only_selections_by_those_who_may_label_count_until_they_are_deleted(client, stored):
-    def selection(owner):
-        def add(session):
-            session.add(Task(id=id, kind="selection", owner=owner, dataset_id=stored, state="succeeded", spec={}))
-            session.flush()
-            selections.record(session, id, [Selected(row=row, id=str(row), audit=False) for row in range(20)])
-
-        id = new_id("sel")
-        do(client, add)
+def test_only_selections_made_with_the_right_to_label_count_and_a_wrong_flag_can_be_cleared(client, stored):
+    def selection(who):
+        id = client.post("/v1/selections", json={"dataset": stored, "budget": 1}, headers=who).json()["id"]
+        do(client, selections.record, id, [Selected(row=row, id=str(row), audit=False) for row in range(20)])
         return id
 
-    def post(row, **params):
-        client.post(f"/v1/datasets/{stored}/labels", json={"labels": {row: "ant"}}, params=params).raise_for_status()
+    def post(row, who=None, chosen=None, **params):
+        body = {"labels": {row: "ant"}, "chosen": {} if chosen is None else {row: chosen}}
+        client.post(f"/v1/datasets/{stored}/labels", json=body, params=params, headers=who).raise_for_status()
+        return client.get(f"/v1/datasets/{stored}/labels").json()["items"][int(row)]["chosen"]
 
-    for name, role in (("rita", "reader"), ("lara", "labeller")):
-        colleague(client, name)
-        client.put(f"/v1/datasets/{stored}/members/{name}", json={"role": role}).raise_for_status()
-    readers = selection("rita")
-    post("0")
-    post("1", selection=readers)
-    labellers = selection("lara")
-    post("2")
-    assert [client.delete(f"/v1/selections/{labellers}").status_code for _ in range(2)] == [204, 404]
-    post("3")
-    labels = client.get(f"/v1/datasets/{stored}/labels?limit=4").json()["items"]
-    assert [each["chosen"] for each in labels] == [False, True, True, False]
+    rita, member = colleague(client, "rita"), f"/v1/datasets/{stored}/members/rita"
+    client.put(member, json={"role": "reader"})
+    as_reader = selection(rita)
+    assert [post("0"), post("1", selection=as_reader)] == [False, True]
+    client.put(member, json={"role": "labeller"})
+    assert [post("2"), post("3", rita)] == [False, True]
+    as_labeller = selection(rita)
+    client.delete(member)
+    assert [post("4"), post("4"), post("4", chosen=False), post("5", chosen=False)] == [True, True, False, False]
+    assert [client.delete(f"/v1/selections/{as_labeller}").status_code for _ in range(2)] == [204, 404]
+    assert not post("6")
 
 
 def test_posts_at_the_same_moment_all_count(client, stored):

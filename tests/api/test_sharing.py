@@ -8,7 +8,7 @@ import pytest
 from alembic import command
 from alembic.config import Config
 from fastapi.routing import iter_route_contexts
-from sqlalchemy import insert
+from sqlalchemy import insert, select
 
 from api import auth, permissions
 from api.routes import jobs
@@ -294,8 +294,11 @@ def test_an_upgrade_leaves_earlier_datasets_readable_by_everyone(settings_on_eac
         config.set_main_option("script_location", str(files("migrations")))
         command.upgrade(config, "0002")
         session.execute(insert(DatasetRow).values(id="ds_old", name="old", owner="ann"))
+        for owner in ("admin", "ann", "sam"):
+            session.execute(insert(Task).values(id=owner, kind="selection", owner=owner, dataset_id="ds_old"))
     migrate(database)
     with CallersDatabase(database, "sam").read() as session:
         assert find(session, DatasetRow, "ds_old", "dataset").owner == "ann"
         assert [may_label(session, "ds_old", name) for name in ("sam", "ann")] == [False, True]
+        assert set(session.scalars(select(Task.owner).where(Task.by_labeller))) == {"admin", "ann"}
     database.engine.dispose()

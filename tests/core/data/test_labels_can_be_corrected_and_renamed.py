@@ -25,7 +25,7 @@ class Stored:
         self.file, self.label_counts = FIRST_LABELS, self.dataset.summary().label_counts
 
     def change(self, labels, rename=(), picked=(), chosen=()):
-        change = Change(labels, dict(rename), picked, chosen)
+        change = Change(labels, dict(rename), picked, dict.fromkeys(chosen, True))
         changed = write_change(ItemIndex(self.folder), self.file, self.label_counts, change)
         self.file, self.label_counts, self.notes = changed.file, changed.label_counts, changed.notes
         return Dataset.load(self.folder, self.file).labels
