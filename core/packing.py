@@ -48,7 +48,7 @@ def pack_size(device: torch.device) -> int:
 
 
 def run_pack(members: Sequence[RunRequest], source: CachedDataset, target: CachedDataset | None) -> _Endings:
-    """PackedRun one member of any method, or several with one `pack_key`. Yields each one's index and ending, once."""
+    """Run one member of any method, or several with one `pack_key`. Yields each one's index and ending, once."""
     # On a CPU a run that can pack gets one core or all of them, and NumPy's sums would show which.
     shares_cores = members[0].context.device.type == "cpu" and pack_key(members[0].spec)
     with one_blas_thread() if shares_cores else nullcontext():

@@ -102,13 +102,13 @@ class Images(ABC):
     def layout(self) -> Schema:
         return Schema(kind="images", rows=len(self), image=self.shape)
 
-    def batches(self, canvas: ImageSize, size: int) -> Iterator[Bytes]:
-        """All images in order, stretched to `canvas`, as uint8 [at most `size`, height, width, channels]."""
-        mode, box = "L" if canvas.channels == 1 else "RGB", (canvas.width, canvas.height)
+    def batches(self, shape: ImageSize, size: int) -> Iterator[Bytes]:
+        """All images in order, stretched to `shape`, as uint8 [at most `size`, height, width, channels]."""
+        mode, box = "L" if shape.channels == 1 else "RGB", (shape.width, shape.height)
         for start in range(0, len(self), size):
             rows = range(start, min(start + size, len(self)))
             drawn = [self.image(row).convert(mode).resize(box, Image.Resampling.BICUBIC) for row in rows]
-            yield np.array(drawn).reshape(len(rows), canvas.height, canvas.width, canvas.channels)
+            yield np.array(drawn).reshape(len(rows), shape.height, shape.width, shape.channels)
 
 
 @dataclass(frozen=True)
@@ -129,9 +129,9 @@ class Pixels(Images):
         _, height, width, channels = self.array.shape
         return ImageShape(height=height, width=width, channels=channels)
 
-    def batches(self, canvas: ImageSize, size: int) -> Iterator[Bytes]:
-        if self.array.shape[1:] != (canvas.height, canvas.width, canvas.channels):
-            return super().batches(canvas, size)
+    def batches(self, shape: ImageSize, size: int) -> Iterator[Bytes]:
+        if self.array.shape[1:] != (shape.height, shape.width, shape.channels):
+            return super().batches(shape, size)
         return (np.array(self.array[start : start + size]) for start in range(0, len(self), size))
 
 

@@ -50,10 +50,11 @@ def class_key(name: str, exact: bool = False) -> str:
     name = unicodedata.normalize("NFC", storable(name.strip()))
     if exact:
         return name
+    name = re.sub("[\u200b\u2060\ufeff]", "", name)  # These have no width, and come with pasted text.
     name = re.sub(r"(?<=\w)\.$", "", " ".join(name.casefold().split()))
     if whole := whole_number(name):
         return whole
-    # TaskRequest does count in a decimal such as 1,2 and in a vector such as no;yes;no.
+    # Order does count in a decimal such as 1,2 and in a vector such as no;yes;no.
     parts = [part.strip() for part in re.split("[;,|]", name)]
     is_list = all(parts) and len(set(parts)) == len(parts) and any(map(str.isalpha, name))
     return ";".join(sorted(parts)) if is_list else name

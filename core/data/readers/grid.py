@@ -36,6 +36,7 @@ _ORANGE_ROLES = {"", "class", "meta", "ignore", "weight"}
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|합계|총계", re.IGNORECASE)
 # These are also ordinary categories.
 _STATISTIC = re.compile(r"(mean|average|avg|median|min|max|std|sd|count):?", re.IGNORECASE)
+_AVERAGE = re.compile(r"(mean|average|avg|median):?", re.IGNORECASE)
 
 
 @dataclass
@@ -196,7 +197,9 @@ def _footer(tail: list[Record], top: _Top) -> list[int]:
     def is_total(row: Row) -> bool:
         first, *others = [row[position].strip() for position in filled(row)] or [""]
         is_item = top.header[:1] == ["id"] and len(filled(row)) == top.width
-        is_named = _TOTAL.fullmatch(first) or (0 in top.numeric and _STATISTIC.fullmatch(row[0].strip()))
+        is_new = sum(other[0] == row[0] for _, other in tail) == 1
+        statistic = _STATISTIC if 0 in top.numeric else _AVERAGE if is_new else _TOTAL
+        is_named = _TOTAL.fullmatch(first) or statistic.fullmatch(row[0].strip())
         return bool(is_named and others) and all(map(is_value, others)) and not is_item
 
     def is_unlike_data(row: Row) -> bool:

@@ -22,7 +22,7 @@ _MOST_COPIES = 8
 class FitResult:
     weights: Weights
     held_out: list[Floats]
-    """For each fold, [rows, classes] logits that was reached without that fold's labels."""
+    """For each fold, [rows, classes] logits that were reached without that fold's labels."""
 
 
 @dataclass(frozen=True)

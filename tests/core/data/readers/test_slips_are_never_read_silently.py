@@ -98,3 +98,13 @@ def test_later_dates_alone_are_no_shift(upload):
     outcome = run(old, method="supervised", split={"policy": "none"})
     model, roles = Model.from_bytes(outcome.model_file), outcome.predictions.roles
     assert distance_from_training(model, CachedDataset.over(old), roles, CachedDataset.over(new), Context()) < 0.3
+
+
+def test_a_closing_mean_under_a_column_of_text_is_no_row_unless_it_is_a_category(upload):
+    rows = "".join(f"{('poor', 'good')[row % 2]},{row}.5,{'ab'[row % 2]}\n" for row in range(20))
+    assert len(upload(f"grade,size,label\n{rows}Average,10.0,\n")[0]) == 20
+    assert len(upload(f"grade,size,label\nAverage,3.5,a\n{rows}Average,10.0,\n")[0]) == 22
+
+
+def test_a_space_without_width_makes_no_class(upload):
+    assert upload("size,label\n1,yes\n2,yes\n3,yes\u200b\n4,no\n")[0].labels.classes == ("no", "yes")
