@@ -17,7 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from cli.client import Client, Json, succeeded
+from fewlabel import Client
+from fewlabel.connection import Json
 
 ROOT = Path(__file__).parent.parent
 UCI = ("iris", "wine", "vehicle", "sonar", "ionosphere")
@@ -38,14 +39,14 @@ def row(*cells: object) -> None:
 
 class Bench:
     def __init__(self, data: Path) -> None:
-        self.data, self.client = data, Client.from_settings()
+        self.data, self.client = data, Client(show="progress")
 
     def dataset(self, file: str | Path) -> Json:
         """Uploaded once, so that its cached features serve later studies too."""
         path = self.data / file
-        earlier = self.client.get("/v1/datasets", limit=1000)["items"]
+        earlier = [each.json for each in self.client.datasets()]
         usable = (each for each in earlier if each["name"] == path.name and each["state"] == "succeeded")
-        return next(usable, None) or self.client.upload(path, {})
+        return next(usable, None) or self.client.upload(path).json
 
     def arrays(self, name: str, **arrays: Any) -> str:
         """The id of a dataset of these arrays."""
@@ -54,9 +55,7 @@ class Bench:
             return self.dataset(file)["id"]
 
     def cells(self, spec: Json) -> list[Json]:
-        path = "/v1/jobs/" + self.client.request("POST", "/v1/jobs", json=spec).json()["id"]
-        succeeded(self.client.follow(path, spec["dataset"]))
-        return self.client.get(f"{path}/results")["cells"]
+        return [dict(cell) for cell in self.client.run(spec).results["cells"]]
 
     def report(self, title: str, spec: Json) -> None:
         """Accuracy, balanced accuracy, the baseline's two, and the seconds that each of the first runs took."""
@@ -65,7 +64,7 @@ class Bench:
             row(title, *cell["params"].values(), *(percent(cell[name]) for name in figures), self.seconds(cell))
 
     def seconds(self, cell: Json) -> list[float]:
-        return [round(sum(self.client.get(f"/v1/runs/{id}")["seconds"].values()), 1) for id in cell["runs"][:3]]
+        return [round(sum(self.client.http.get(f"/v1/runs/{id}")["seconds"].values()), 1) for id in cell["runs"][:3]]
 
     def six_sets(self) -> dict[str, tuple[Json, int]]:
         """The sets of Han et al.: the spec fields that name each, and its number of classes."""
@@ -125,8 +124,7 @@ def m2_binary_test(bench: Bench) -> None:
         {"divergence": ["alpha"], "prior": ["beta_1_1"]},
     ]
     for cell in bench.cells(example("m2-study-fashion-mnist-binary") | {"seeds": SEEDS[:1], "grid": grid}):
-        id = bench.client.post("/v1/predictions", {"run": cell["model"], "dataset": binary})["id"]
-        metrics = succeeded(bench.client.follow(f"/v1/predictions/{id}", "binary images"))["metrics"]
+        metrics = bench.client.predict(cell["model"], binary).json["metrics"]
         row(*cell["params"].values(), percent(cell["accuracy"]), f"{100 * metrics['accuracy']:.2f}")
 
 
@@ -194,7 +192,7 @@ def policies(bench: Bench) -> None:
 
 
 def budgets(bench: Bench) -> None:
-    """Also draws docs/label-budgets.png."""
+    """Also draws docs/studies/label-budgets.png."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 5), layout="constrained")
@@ -211,7 +209,7 @@ def budgets(bench: Bench) -> None:
     figure.axes[0].legend(loc="lower right")
     figure.supxlabel("Labelled share of the training rows (%)")
     figure.supylabel("TSVM accuracy (%)")
-    figure.savefig(ROOT / "docs" / "label-budgets.png", dpi=100)
+    figure.savefig(ROOT / "docs" / "studies" / "label-budgets.png", dpi=100)
 
 
 def digit_pairs(bench: Bench) -> dict[str, Json]:

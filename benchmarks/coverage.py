@@ -1,4 +1,4 @@
-"""The figures of docs/coverage.md, measured through a running server's HTTP API.
+"""The figures of docs/studies/coverage.md, measured through a running server's HTTP API.
 
     python benchmarks/coverage.py DATA STUDY...
 
@@ -16,7 +16,7 @@ from accuracy import SEEDS, Bench, example, percent, row
 from scipy.stats import f
 from torchvision.datasets import FashionMNIST
 
-from cli.client import Json
+from fewlabel.connection import Json
 
 SUBSET_ROWS, SHORT_EPOCHS = 12_000, 8
 
@@ -30,8 +30,8 @@ def fashion_subset(bench: Bench) -> Json:
 
 def clusters_of(bench: Bench, cells: list[Json], index: int) -> list[Json]:
     """Those of one cell of a job, weakest first."""
-    job = bench.client.get(f"/v1/runs/{cells[index]['runs'][0]}")["job"]
-    return bench.client.get(f"/v1/jobs/{job}/clusters", cell=index, limit=1000)["items"]
+    job = bench.client.http.get(f"/v1/runs/{cells[index]['runs'][0]}")["job"]
+    return bench.client.http.get(f"/v1/jobs/{job}/clusters", cell=index, limit=1000)["items"]
 
 
 def smallnet(bench: Bench) -> None:
@@ -58,7 +58,9 @@ def spread(bench: Bench) -> None:
     """By seeds: accuracy under each policy, and the ratio of their standard deviations with its 95% F interval."""
     spec = {"method": "supervised", "clusters": {"features": "densenet121"}, "seeds": list(range(100))}
     cells = bench.cells(spec | fashion_subset(bench) | {"grid": {"split.policy": ["holdout", "coverage"]}})
-    accuracies = [[bench.client.get(f"/v1/runs/{id}")["metrics"]["accuracy"] for id in cell["runs"]] for cell in cells]
+    accuracies = [
+        [bench.client.http.get(f"/v1/runs/{id}")["metrics"]["accuracy"] for id in cell["runs"]] for cell in cells
+    ]
     for n in (20, 100):
         holdout, coverage = ({"mean": fmean(each[:n]), "std": stdev(each[:n])} for each in accuracies)
         ratio, factor = coverage["std"] / holdout["std"], sqrt(f.ppf(0.975, n - 1, n - 1))

@@ -29,7 +29,7 @@ from core.methods.m2.priors import PRIORS
 from core.precision import has_bfloat16
 
 PUBLISHED = 0.9139
-# Chosen with --held-out: see docs/speed.md.
+# Chosen with --held-out: see docs/studies/speed.md.
 TUNED_EPOCHS = 2
 _ROUNDS, _SEEDS, _CPU_PACK = 3, 3, 8
 # What a worker gives its trainer. Here the baseline gets it too.

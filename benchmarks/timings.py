@@ -2,7 +2,7 @@
 
     python benchmarks/timings.py [PART...] [--small]
 
-It makes its own inputs, starts its own server, and prints the table of docs/timings.md.
+It makes its own inputs, starts its own server, and prints the table of docs/studies/timings.md.
 """
 
 import argparse
@@ -23,10 +23,10 @@ import polars as pl
 import synthetic
 from sklearn.preprocessing import scale
 
-from cli.client import Client, Json, succeeded
 from cli.demo import throwaway_service
 from core.features.pretrained import DENSENET121, DINOV2, RESNET18
 from core.methods.registry import parse_spec
+from fewlabel.connection import Connection, Json, succeeded
 
 _Result = TypeVar("_Result")
 
@@ -60,7 +60,7 @@ def timed(work: Callable[..., _Result], *arguments: Any) -> tuple[_Result, float
 
 @dataclass(frozen=True)
 class Bench:
-    client: Client
+    client: Connection
     scratch: Path
     large: bool
 
@@ -218,7 +218,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="sklearn")  # Of its iteration limits.
 
     with throwaway_service() as client, tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(client, Path(scratch), not options.small)
+        bench = Bench(client.http, Path(scratch), not options.small)
         # A worker loads its libraries once. Ours are loaded already.
         bench.train({"dataset": "iris", "method": "supervised", "model": "mlp"})
         print("| Work | Input | fewlabel, s | Alternative | Its time, s | Ratio |\n|---|---|--:|---|--:|--:|")

@@ -1,40 +1,39 @@
-"""The arguments and options that several commands take."""
+"""The arguments and options that several commands take, and the checks on them."""
 
 import hashlib
 import inspect
+import json
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import typer
 
 from core.errors import Failure
+from fewlabel import Client
+from fewlabel.connection import Json, is_id
 
-# The server's own pattern sits beside pydantic, which is too slow to import here.
-_ID = re.compile(r"[\w-]+", re.ASCII)
+
+def connect(url: str | None = None, token: str | None = None) -> Client:
+    """The commands show notes themselves, after what the notes are about."""
+    return Client(url, token, show="progress")
 
 
 def an_id(text: str) -> str:
-    """An id becomes part of an address, so an empty shell variable or a path must not pass for one."""
-    if not _ID.fullmatch(text):
+    if not is_id(text):
         if Path(text).is_file():
             raise typer.BadParameter(f"{text!r} is a file, not an id. `fewlabel upload FILE` prints a dataset's id.")
         raise typer.BadParameter(f"{text!r} is not an id. `fewlabel list` and `fewlabel list datasets` show them.")
     return text
 
 
-def is_job(id: str) -> bool:
-    return id.startswith("job_")
-
-
 def file_or_id(text: str) -> Path | str:
     if Path(text).is_file():
         return Path(text)
-    if not _ID.fullmatch(text):
+    if not is_id(text):
         raise typer.BadParameter(f"There is no file {text!r}.")
     return text
 
@@ -80,13 +79,19 @@ def _receipt(path: Path) -> Path:
 FORMATS = "CSV, Excel, JSON Lines, Parquet, .npz, or a zip or tar archive of images"
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else, on standard output.")]
-Job = Annotated[str, typer.Argument(callback=an_id, help="A job's id.")]
-Dataset = Annotated[str, typer.Argument(callback=an_id, help="A dataset's id.")]
+JobId = Annotated[str, typer.Argument(callback=an_id, help="A job's id.")]
+DatasetId = Annotated[str, typer.Argument(callback=an_id, help="A dataset's id.")]
 Data = Annotated[str, typer.Argument(help=f"A dataset's id, or a file: {FORMATS}.")]
 Cell = Annotated[int | None, typer.Option(min=0, help="A cell of a grid, as `fewlabel results` numbers them.")]
 PredictionsOutput = Annotated[
     Path | None,
     typer.Option("--output", "-o", dir_okay=False, help="The CSV to write, by default NAME-predictions.csv here."),
+]
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", "-s", metavar="FIELD=VALUE", help="Set a field of the spec: labels.budget=100, or 'seeds=[0, 1, 2]'."
+    ),
 ]
 
 # The server's `ImportOptions`, each with its type and its help.
@@ -121,3 +126,33 @@ def reads_a_file(command: Callable[..., None]) -> Callable[..., None]:
     with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     with_options.__annotations__ = {each.name: each.annotation for each in parameters}
     return with_options
+
+
+def read_spec(file: BinaryIO) -> Json:
+    try:
+        spec = json.load(file)
+    except (ValueError, RecursionError) as error:
+        cure = "" if file.name.endswith((".json", "<stdin>")) else "\nFor a file of data, use `fewlabel train`."
+        raise Failure(f"{file.name} is not valid JSON: {error}{cure}") from None
+    if not isinstance(spec, dict):
+        raise Failure(f'{file.name} must hold a JSON object, such as {{"dataset": "iris"}}.')
+    return spec
+
+
+def assigned(spec: Json, assignments: list[str] | None) -> Json:
+    """`spec` with each FIELD=VALUE applied. A value is JSON where it reads as JSON, and else text."""
+    for assignment in assignments or ():
+        field, equals, value = assignment.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"{assignment!r} must be FIELD=VALUE.", param_hint="--set")
+        with suppress(ValueError):
+            value = json.loads(value)
+        if field in ("dataset", "target") and isinstance(value, str):
+            an_id(value)
+        # The keys of a grid hold dots of their own, so only the first dot descends.
+        parent, dot, name = field.partition(".")
+        inner = spec.get(parent) or {}
+        if dot and not isinstance(inner, dict):
+            raise typer.BadParameter(f"{parent!r} has no fields in this spec; set it as a whole.", param_hint="--set")
+        spec = spec | {parent: inner | {name: value} if dot else value}
+    return spec

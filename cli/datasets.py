@@ -1,16 +1,17 @@
-"""The commands that bring in data and labels."""
+"""The commands that bring in data and labels, and share them."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from cli import display
-from cli.arguments import FORMATS, AsJson, Dataset, an_id, reading_option, reads_a_file, writable
-from cli.client import Client, Json, given, succeeded
-from cli.results import model_run
-from cli.terminal import answer, document, remark
+from cli.arguments import FORMATS, AsJson, DatasetId, an_id, connect, reading_option, reads_a_file, writable
+from cli.display import outcome
 from core.errors import Failure
+from fewlabel import Client, Dataset
+from fewlabel.connection import Json, given
+from fewlabel.terminal import remark
 
 
 @reads_a_file
@@ -22,25 +23,27 @@ def upload(
     reading: Json,
 ) -> None:
     """Upload a dataset and print its id."""
-    _print_id(dataset_for(Client.from_settings(), file, name=name, **reading), as_json)
+    dataset = dataset_for(connect(), file, given({"name": name}) | reading)
+    outcome(as_json, dataset.json, dataset.id)
 
 
-def dataset_for(client: Client, data: Path | str, **reading: object) -> Json:
+def dataset_for(client: Client, data: Path | str, reading: Json) -> Dataset:
     """Upload a file and say how it was read, or look up an id."""
     if isinstance(data, str):
-        if options := given(reading):
-            option = next(iter(options)).replace("_", "-")
+        if reading:
+            option = next(iter(reading)).replace("_", "-")
             raise typer.BadParameter(f"--{option} applies to a file, and there is no file {data!r}.")
-        return succeeded(client.follow(f"/v1/datasets/{data}", "Importing"))
-    dataset = client.upload(data, reading)
-    display.dataset(dataset)
-    display.column_kinds(dataset)
-    display.notes(dataset["notes"])
+        return client.dataset(data).wait()
+    reading = reading | {"ignore_columns": ",".join(reading.get("ignore_columns", ()))}
+    dataset = client.upload(data, **reading)
+    display.dataset(dataset.json)
+    display.column_kinds(dataset.json)
+    display.notes(dataset.notes)
     return dataset
 
 
 def select(
-    dataset: Dataset,
+    dataset: DatasetId,
     budget: Annotated[int, typer.Option(help="How many items you will label.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Also write them to a CSV to fill in.")] = None,
     policy: Annotated[str | None, typer.Option(help="A policy other than the default.")] = None,
@@ -54,24 +57,20 @@ def select(
     """Choose the items to label next, and print the selection's id."""
     if output and writable(output).exists():
         raise Failure(f"{output} exists, and may hold labels that you typed. Remove it, or name another file.")
-    client = Client.from_settings()
-    options = {"policy": policy, "features": features, "audit_share": audit_share, "seed": seed}
-    guide = {"run": run and model_run(client, an_id(run)), "rare_class": rare_class}
-    spec = given({"dataset": dataset, "budget": budget} | options | guide)
-    path = f"/v1/selections/{client.post('/v1/selections', spec)['id']}"
-    selection = succeeded(client.follow(path, "Choosing"))
-    display.notes(selection["notes"])
-    audits = sum(item["audit"] for item in selection["items"])
-    remark(f"Chose {len(selection['items']):,} items, {audits:,} of them at random, to test on.")
-    remark(f"Label them at {client.url}{path}/page")
+    options: Json = {"policy": policy, "features": features, "audit_share": audit_share, "rare_class": rare_class}
+    selection = connect().select(dataset, budget, run=an_id(run) if run else None, seed=seed, **options)
+    display.notes(selection.notes)
+    audits = sum(item["audit"] for item in selection.items)
+    remark(f"Chose {len(selection.items):,} items, {audits:,} of them at random, to test on.")
+    remark(f"Label them at {selection.page_url}")
     if output:
-        output.write_bytes(client.read(path, format="csv"))
+        selection.save(output)
         remark(f"Or fill in {output}, and then: fewlabel label {dataset} {output}")
-    _print_id(selection, as_json)
+    outcome(as_json, selection.json, selection.id)
 
 
 def label(
-    dataset: Dataset,
+    dataset: DatasetId,
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A table with the columns id and label.")],
     sheet: Annotated[str | None, reading_option("sheet")] = None,
     unlabelled: Annotated[str | None, reading_option("unlabelled")] = None,
@@ -79,16 +78,31 @@ def label(
     as_json: AsJson = False,
 ) -> None:
     """Add the labels in a file to a dataset. Blank cells change nothing."""
-    reading = {"sheet": sheet, "unlabelled": unlabelled, "encoding": encoding}
-    changed = Client.from_settings().post_file(f"/v1/datasets/{dataset}/labels", file, reading)
+    changed = connect().label(dataset, file, sheet=sheet, unlabelled=unlabelled, encoding=encoding).json
     display.dataset(changed)
     display.notes(changed["label_notes"])
-    if as_json:
-        document(changed)
+    outcome(as_json, changed)
 
 
-def _print_id(resource: Json, as_json: bool) -> None:
-    if as_json:
-        document(resource)
+def share(
+    dataset: DatasetId,
+    name: Annotated[str | None, typer.Argument(help="A token's name, or `everyone`.")] = None,
+    role: Annotated[
+        Literal["reader", "labeller", "none"] | None,
+        typer.Option(
+            help="A reader, the default, may train on it. A labeller may also label. `none` ends the sharing."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Share a dataset and what is made from it. Without a name, only list its members."""
+    client = connect()
+    if name is None:
+        if role:
+            raise typer.BadParameter("--role needs the name of a token, or `everyone`.")
+    elif role == "none":
+        client.unshare(dataset, an_id(name))
     else:
-        answer(resource["id"])
+        client.share(dataset, an_id(name), role or "reader")
+    members = client.dataset(dataset).members()
+    outcome(as_json, members, *[f"{each['name']}: {each['role']}" for each in members] or ["It has no members."])

@@ -10,10 +10,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cli.client import Client
+from cli.arguments import connect
+from cli.display import answer
 from cli.jobs import follow_job
-from cli.terminal import answer
 from core.errors import Failure
+from fewlabel import Client, FewlabelError
 
 _SPEC = {"dataset": "digits", "method": "m2", "labels": {"policy": "stratified", "budget": 50}}
 
@@ -22,7 +23,7 @@ def demo() -> None:
     """Start a throw-away service and train M2 on bundled digits with 50 labels."""
     answer("M2 on 1,797 handwritten digits, with 5 labels per class.")
     with throwaway_service() as client:
-        follow_job(client, client.post("/v1/jobs", _SPEC)["id"])
+        follow_job(client.run(_SPEC, wait=False))
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def throwaway_service() -> Iterator[Client]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     token = secrets.token_urlsafe()
-    client = Client(f"http://127.0.0.1:{port}", token)
+    client = connect(f"http://127.0.0.1:{port}", token)
     # The user's own settings could point at a real database. Only their downloaded datasets are of use.
     settings = {name for name in os.environ if name.startswith("FEWLABEL_")} - {"FEWLABEL_DATASETS"}
     environment = {name: value for name, value in os.environ.items() if name not in settings}
@@ -56,7 +57,7 @@ def throwaway_service() -> Iterator[Client]:
 
 def _is_ready(client: Client) -> bool:
     try:
-        client.get("/readyz")
-    except Failure:
+        client.http.get("/readyz")
+    except FewlabelError:
         return False
     return True

@@ -1,19 +1,57 @@
-"""What the server holds, as text for people."""
+"""All that the commands print. Answers go to standard output and remarks to standard error.
 
+Names, labels and messages hold users' text, so nothing here reads markup or passes on a control character.
+"""
+
+import json
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
-from cli.client import Json
-from cli.terminal import answer, plain, remark, table
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
 from core.wording import format_list, quoted
+from fewlabel.connection import Json
+from fewlabel.terminal import plain, remark
 
+_UNLIMITED = 10_000
 _WEAK_SPOTS = 5
 _MOST_NOTES = 12
 _MOST_NAMES = 100
 
 Columns = dict[str, Callable[[Json], object]]
 """A table's headers, each with the way to its cell."""
+
+
+def answer(line: str) -> None:
+    typer.echo(plain(line))
+
+
+def document(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def outcome(as_json: bool, value: object, *lines: str) -> None:
+    """The document for a script, or else the lines."""
+    if as_json:
+        document(value)
+    else:
+        for line in lines:
+            answer(line)
+
+
+def table(headers: Iterable[str], rows: Iterable[Iterable[object]], title: str | None = None) -> None:
+    """On a terminal long cells wrap, but ids stay whole. In a pipe every row is one line."""
+    columns = (Column(plain(header), overflow="fold", no_wrap=header == "id") for header in headers)
+    grid = Table(*columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, collapse_padding=True)
+    for row in rows:
+        grid.add_row(*map(plain, row))
+    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else _UNLIMITED).print(grid)
 
 
 def _table(columns: Columns, items: Iterable[Json], title: str | None = None) -> None:
@@ -67,15 +105,11 @@ def column_kinds(found: Json) -> None:
             remark(f"{title}: {format_list(names, _MOST_NAMES)}")
 
 
-def results(cells: list[Json]) -> None:
+def results(cells: Sequence[Any]) -> None:
     """A row for each cell, with the figures that any of them has."""
-    figures = {
-        "balanced": "balanced_accuracy",
-        "baseline": "baseline_accuracy",
-        "majority": "majority_accuracy",
-        "source": "source_accuracy",
-        "reverse": "reverse_validation_accuracy",
-    }
+    from core.specs.results import METRICS
+
+    figures = {metric.heading: name for name, metric in METRICS.items() if metric.heading}
     keys = dict.fromkeys(key for cell in cells for key in cell["params"])
     columns: dict[str, Iterable[object]] = {"cell": range(len(cells))} if keys else {}
     columns |= {key: [cell["params"].get(key, "") for cell in cells] for key in keys}
@@ -93,7 +127,7 @@ def results(cells: list[Json]) -> None:
     _cell_notes(cells)
 
 
-def _cell_notes(cells: list[Json]) -> None:
+def _cell_notes(cells: Sequence[Any]) -> None:
     for note, count in Counter(note for cell in cells for note in cell["notes"]).most_common(_MOST_NOTES):
         first = plain(next(cell["params"] for cell in cells if note in cell["notes"]))
         others = f" and {count - 1} more" if count > 1 else ""
@@ -131,7 +165,7 @@ def prediction(found: Json) -> None:
 _LISTINGS: dict[str, Columns] = {
     "jobs": {
         "id": lambda job: job["id"],
-        "name": lambda job: job["name"],
+        "name": lambda job: job["title"],
         "owner": lambda job: job["owner"],
         "state": lambda job: f"running, {job['progress']:.0%}" if job["state"] == "running" else job["state"],
         "submitted": lambda job: _local_time(job["created_at"]),

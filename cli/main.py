@@ -6,14 +6,16 @@ from typing import Annotated
 
 import typer
 
-from cli import datasets, demo, inventory, jobs, predict, results, serving, sharing
-from cli.client import Away, Denied
-from cli.terminal import answer, remark
+from cli import datasets, demo, jobs, results, serving
+from cli.display import answer
 from core.errors import Failure
 from core.machine import library_settings
+from fewlabel import Denied, FewlabelError, Unreachable, __version__
+from fewlabel.errors import NoCell, NoModel
+from fewlabel.terminal import remark
 
 # Typer itself exits with 2 on a wrong command line, with 130 on Ctrl-C, and quietly with 1 on a closed pipe.
-_EXIT_CODES: dict[type[Exception], int] = {Away: 3, Denied: 4}
+_EXIT_CODES: dict[type[Exception], int] = {Unreachable: 3, Denied: 4}
 
 app = typer.Typer(
     help="Training jobs for people with much data and few labels.",
@@ -24,9 +26,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 for panel, commands in {
-    "Data and labels": (datasets.upload, datasets.select, datasets.label, sharing.share),
-    "Jobs": (jobs.train, jobs.run, jobs.watch, jobs.cancel, jobs.retry, inventory.list_, inventory.delete),
-    "Results": (results.results, results.clusters, results.report, results.download, predict.predict),
+    "Data and labels": (datasets.upload, datasets.select, datasets.label, datasets.share),
+    "Jobs": (jobs.train, jobs.run, jobs.watch, jobs.cancel, jobs.retry, jobs.list_, jobs.delete),
+    "Results": (results.results, results.clusters, results.report, results.download, results.predict),
     "The service": (demo.demo, serving.serve, serving.api, serving.worker),
     "Its state": (serving.migrate, serving.backup, serving.restore),
 }.items():
@@ -37,9 +39,7 @@ app.add_typer(serving.token, name="token", rich_help_panel="Its state")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        answer(f"fewlabel {version('fewlabel')}")
+        answer(f"fewlabel {__version__}")
         raise typer.Exit
 
 
@@ -50,11 +50,20 @@ def _options(
     """The options that come before a command."""
 
 
+def _worded(error: Exception) -> str:
+    """The client's cures are for Python."""
+    if isinstance(error, NoCell):
+        return f"Give --cell, from 0 to {error.last}. `fewlabel results {error.job}` lists the cells."
+    if isinstance(error, NoModel):
+        return f"{error.job} has no model. `fewlabel watch {error.job}` waits for it, or says why."
+    return str(error)
+
+
 def main() -> None:
     os.environ.update(library_settings())
     try:
         app()
-    except (Failure, OSError) as error:
-        for line in f"Error: {error}".splitlines():
+    except (Failure, FewlabelError, OSError) as error:
+        for line in f"Error: {_worded(error)}".splitlines():
             remark(line)
         sys.exit(_EXIT_CODES.get(type(error), 1))

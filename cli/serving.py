@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.terminal import answer
+from cli.display import answer
 from core.errors import Failure
 from core.wording import format_list
 
@@ -100,6 +100,8 @@ def restore(
             f"Tokens left out: {format_list(left.tokens, 50) or 'none'}. Shares of datasets left out: {left.shares}."
         )
         answer("They may have been revoked since the backup. Make them anew, or restore again with --old-access.")
+    if left.lacking:
+        raise Failure(f"Neither the backup nor storage has {format_list(left.lacking)}. All else was restored.")
 
 
 token = typer.Typer(help="Make and revoke named tokens, on a machine that reaches the database.", no_args_is_help=True)
@@ -147,17 +149,24 @@ def _database() -> Iterator["Database"]:
 
 @contextmanager
 def _service() -> Iterator["Settings"]:
+    from pydantic import ValidationError
     from sqlalchemy.exc import DatabaseError, OperationalError, ProgrammingError
 
-    from cli.settings import load_settings
     from store import logs
     from store.database import outage_cause
+    from store.settings import Settings
 
     logs.configure()
     # Uvicorn raises the signal again once it has stopped; as an exception, it lets the worker hand back its run.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
-        (settings := load_settings()).make_home_private()
+        settings = Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        reason = first["msg"].removeprefix("Value error, ")
+        raise Failure(f"FEWLABEL_{str(first['loc'][0]).upper()}: {reason}") from None
+    try:
+        settings.make_home_private()
         yield settings
     except OperationalError as error:
         cause = outage_cause(error, "The database cannot be opened. Check FEWLABEL_DATABASE_URL")

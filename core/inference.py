@@ -1,6 +1,7 @@
 """Applying a trained model to another dataset."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +22,47 @@ from core.wording import format_list
 
 _FAR = 1.0
 _RARE_COINCIDENCE = 0.01
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What a server still has of the run that made a model."""
+
+    dataset: CachedDataset
+    """The one that the run predicted: its target if it adapts, else the one that it learnt from."""
+    roles: Ints
+    """[rows] what the run made of each row."""
+    is_input: bool = False
+    """Whether the data to predict is the very dataset whose labels trained the model."""
+
+
+@dataclass(frozen=True)
+class Inference:
+    predictions: Predictions
+    classes: list[ClassTally]
+    """Empty where no label is a fair test."""
+    proxy_a_distance: float | None
+
+
+def predict(model: Model, new: CachedDataset, context: Context, training: TrainingData | None = None) -> Inference:
+    """Predict every row, and score those whose labels are a fair test. The distance needs the `training` data."""
+    taught, distance = None, None
+    if training and model.spec.target_pin[0] is None:
+        taught = training.dataset, np.flatnonzero(training.roles == ROLES.index("labelled"))
+    elif training and training.is_input:
+        # A run that adapts keeps no roles for its source, so any of its labels may have taught.
+        taught = new, np.flatnonzero(new.labels.labelled)
+    predictions = apply_model(model, new, context, taught)
+    classes = _tally(model, new.labels, predictions, context.monitor)
+    if training:
+        distance = distance_from_training(model, training.dataset, training.roles, new, context)
+        # An adapted model is far from its own source, and nobody needs the advice to adapt to that.
+        if distance is not None and distance > _FAR and not training.is_input:
+            context.monitor.note(
+                f"This data is easy to tell from the model's training data (proxy A-distance {distance:.2f} of 2), so "
+                "the run's accuracy may not hold here. Adapt to it: use method 'dann' with this dataset as the target."
+            )
+    return Inference(predictions, classes, distance)
 
 
 def apply_model(
@@ -86,16 +128,10 @@ def distance_from_training(
     # Later rows always have later dates, which is no reason to adapt.
     undated = [coding for coding in model.encoder.columns if coding.column.kind != "date"]
     encoder = model.encoder.with_columns(undated) if undated else model.encoder
-    distance = proxy_a_distance(*(encoder.encode(side, sample(rows), context) for side, rows in sides))
-    if distance is not None and distance > _FAR:
-        context.monitor.note(
-            f"This data is easy to tell from the model's training data (proxy A-distance {distance:.2f} of 2), so the "
-            "run's accuracy may not hold here. Adapt to it: use method 'dann' with this dataset as the target."
-        )
-    return distance
+    return proxy_a_distance(*(encoder.encode(side, sample(rows), context) for side, rows in sides))
 
 
-def tally_predictions(model: Model, labels: Labels, predictions: Predictions, monitor: Monitor) -> list[ClassTally]:
+def _tally(model: Model, labels: Labels, predictions: Predictions, monitor: Monitor) -> list[ClassTally]:
     """Score the rows with the role `test`. Empty if there are none, or if their classes are not the model's."""
     rows = np.flatnonzero(predictions.roles == ROLES.index("test"))
     if len(rows) == 0:

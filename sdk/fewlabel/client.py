@@ -27,6 +27,7 @@ class Reading(TypedDict, total=False):
     id_column: str | int
     group_column: str | int
     ignore_columns: Sequence[str | int]
+    """A list, or text with commas between the names."""
     sheet: str
     unlabelled: str
     encoding: str
@@ -96,7 +97,8 @@ class Client:
         """Apply a model to a dataset. A file or a frame is uploaded first, and stays on the server as a dataset."""
         model = self.model(model)
         if not (isinstance(data, Dataset) or (isinstance(data, str) and is_id(data) and not Path(data).is_file())):
-            data = self.upload(data, **(model.reading | reading))
+            options: Json = {**model.reading, **reading}
+            data = self.upload(data, **options)
         elif reading:
             raise Invalid(f"`{next(iter(reading))}` applies to a file or a frame, not to a dataset on the server.")
         return self._started(Prediction, self.http.post(Prediction.route, {"run": model, "dataset": data}), wait)
@@ -111,10 +113,13 @@ class Client:
     def cancel(self, work: Job | Prediction | str) -> Job | Prediction:
         return (self.prediction(work) if kind_of(_id(work)) is Prediction else self.job(work)).cancel()
 
-    def delete(self, what: Resource | str) -> None:
-        """Delete a dataset, a job, a selection or a prediction for good, with all that was made from it."""
+    def delete(self, what: Resource | str, *, former_jobs: bool = False) -> None:
+        """Delete a dataset, a job, a selection or a prediction for good, with all that was made from it.
+
+        Jobs keep their dataset from being deleted. `former_jobs` deletes those of people it is no longer shared with.
+        """
         id = _id(what)
-        self.http.request("DELETE", f"{kind_of(id).route}/{id}")
+        self.http.request("DELETE", f"{kind_of(id).route}/{id}", params=given({"former_jobs": former_jobs or None}))
         self._origins.pop(id, None)
 
     def dataset(self, id: Dataset | str) -> Dataset:
@@ -156,18 +161,19 @@ class Client:
 
     def _send(self, path: str, data: File | Frame, options: Json) -> tuple[Json, "Origin | None"]:
         options, origin = given(options), None
-        if isinstance(ignored := options.get("ignore_columns"), str):
-            options["ignore_columns"] = [ignored]
         with TemporaryDirectory() as scratch:
             if isinstance(data, str | os.PathLike):
                 file = Path(data).expanduser()
             else:
                 from fewlabel import frames
 
-                options, origin = frames.write(data, file := Path(scratch, "frame"), options)
-            # The server splits these at commas, outside quotes.
-            quoted = ['"{}"'.format(str(name).replace('"', '""')) for name in options.get("ignore_columns", ())]
-            return self.http.post_file(path, file, options | {"ignore_columns": quoted}), origin
+                # In a table of labels the index may be that of a selection, which numbers other rows.
+                file = Path(scratch, "frame")
+                options, origin = frames.write(data, file, options, use_index=path == Dataset.route)
+            # The server splits text at commas, outside quotes.
+            if not isinstance(ignored := options.get("ignore_columns", ""), str):
+                options["ignore_columns"] = ['"{}"'.format(str(name).replace('"', '""')) for name in ignored]
+            return self.http.post_file(path, file, options), origin
 
     def _origin(self, dataset: str) -> "Origin":
         from fewlabel.frames import Origin

@@ -156,7 +156,7 @@ class Connection:
                     reported = delay
 
     def _delay(self, resource: Json) -> str | None:
-        """Why no worker takes this work. A job says so itself when none is able to."""
+        """Why no worker takes this work. It says so itself when none is able to."""
         if resource.get("waiting") or resource["state"] != "queued":
             return resource.get("waiting")
         workers = list(self.items("/v1/workers"))

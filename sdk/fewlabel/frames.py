@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 import polars as pl
 
-from fewlabel.connection import Json
 from fewlabel.errors import Invalid
 from fewlabel.formulas import restored
 
+Options = dict[str, Any]
 Library = Literal["pandas", "polars"]
 
 LABEL_NAMES = ("label", "class", "target")
@@ -35,12 +35,13 @@ class Origin:
     label_type: pl.DataType | None = None
 
 
-def write(frame: Any, file: Path, options: Json) -> tuple[Json, Origin]:
+def write(frame: Any, file: Path, options: Options, use_index: bool = True) -> tuple[Options, Origin]:
     """Save a frame for an upload. Gives the reading options that go with the file."""
     pandas, index = sys.modules.get("pandas"), None
     if pandas and isinstance(frame, pandas.DataFrame):
         index, options = frame.index, _by_name(list(frame.columns), options)
-        columns = [_from_pandas(column).alias(str(name)) for name, column in _with_index(frame, options).items()]
+        frame = _with_index(frame, options) if use_index else frame
+        columns = [_from_pandas(column).alias(str(name)) for name, column in frame.items()]
     elif isinstance(frame, pl.DataFrame | pl.LazyFrame):
         columns = [_storable(column) for column in frame.lazy().collect()]
         options = _by_name([column.name for column in columns], options)
@@ -61,12 +62,14 @@ def write(frame: Any, file: Path, options: Json) -> tuple[Json, Origin]:
     return options, Origin("polars" if index is None else "pandas", index, id_type, label_type)
 
 
-def _by_name(columns: list[Any], options: Json) -> Json:
+def _by_name(columns: list[Any], options: Options) -> Options:
     """A position from the end, such as -1, must not count a column that is added here."""
     from_end = {str(-position): name for position, name in enumerate(reversed(columns), 1)}
     names = from_end | {str(name): name for name in columns}
     named = {option: names.get(str(options[option]), options[option]) for option in _ROLES if option in options}
-    ignored = [names.get(str(name), name) for name in options.get("ignore_columns", ())]
+    ignored = options.get("ignore_columns", ())
+    if not isinstance(ignored, str) or ignored in names:
+        ignored = [names.get(str(name), name) for name in ([ignored] if isinstance(ignored, str) else ignored)]
     return options | named | {"ignore_columns": ignored}
 
 
@@ -77,14 +80,17 @@ def _type_of(table: pl.DataFrame, given: object, usual: tuple[str, ...]) -> pl.D
     return next((types[name] for name in usual if name in types), None)
 
 
-def _with_index(frame: Any, options: Json) -> Any:
+def _with_index(frame: Any, options: Options) -> Any:
     """A pandas index is no feature. It gives the ids where no column does, and an option may name its levels."""
     named = [options.get(option) for option in _ROLES]
     index, columns = frame.index, {str(name).casefold() for name in frame.columns}
     levels = [name for name in index.names if name is not None and name in named and name not in frame.columns]
     frame = frame.assign(**{str(name): index.get_level_values(name) for name in levels})
     has_ids = levels or options.get("id_column") is not None or columns & set(ID_NAMES)
-    return frame if has_ids or index.nlevels > 1 or not index.is_unique or index.hasnans else frame.assign(id=index)
+    if has_ids or index.nlevels > 1 or not index.is_unique or index.hasnans:
+        return frame
+    # The server numbers the rows from 0 by itself.
+    return frame if index.equals(frame.reset_index(drop=True).index) else frame.assign(id=index)
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -98,7 +104,7 @@ def _from_pandas(column: Any) -> pl.Series:
         column = column.dt.tz_localize(None)
     if isinstance(column.dtype, np.dtype) and (kind := column.dtype.kind) in "biufmM":
         return pl.Series(column.to_numpy(f"{kind}8[us]" if kind in "mM" else None), nan_to_null=True)
-    cells = np.where(column.isna(), None, column.to_numpy(object)).tolist()
+    cells = column.astype(object).where(column.notna(), None).tolist()
     # Among values of several types, polars would convert the others to that of the first.
     if len(set(map(type, cells)) - {type(None)}) == 1:
         with suppress(TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):

@@ -154,9 +154,9 @@ class Dataset(Resource):
         """The labelled rows: `id`, `label`, and whether a policy has `chosen` the row."""
         return self.client._frame(f"{self.path}/labels", self.id, format="csv")
 
-    def members(self) -> dict[str, str]:
-        """The names that it is shared with, and their roles."""
-        return {each["name"]: each["role"] for each in self.client.http.items(f"{self.path}/members")}
+    def members(self) -> list[Json]:
+        """The `name` and `role` of each with whom it is shared."""
+        return list(self.client.http.items(f"{self.path}/members"))
 
     def retry(self) -> Self:
         """Queue an import again that failed through no fault of its file."""
@@ -169,6 +169,7 @@ class Job(Resource):
     route, _activity = "/v1/jobs", "Training"
 
     name: str | None
+    title: str
     owner: str
     runs: dict[str, int]
     waiting: str | None
@@ -186,6 +187,10 @@ class Job(Resource):
     @property
     def report_url(self) -> str:
         return f"{self.client.http.url}{self.path}/report"
+
+    def export(self, format: Literal["csv", "markdown", "latex"] = "markdown", **pivot: str) -> str:
+        """The results as a table. `rows` and `columns` name fields of the grid, and `metric` the figure."""
+        return self.client.http.read(f"{self.path}/results", format=format, **pivot).decode()
 
     def cell(self, cell: int | None = None) -> Cell:
         cells = self.results["cells"]
@@ -291,7 +296,11 @@ class Model:
 
     def save(self, file: File) -> Path:
         """A zip, which `fewlabel predict` applies with no server."""
-        return _saved(self.client, f"{self.path}/model", file)
+        return self.download("model", file)
+
+    def download(self, part: Literal["model", "predictions", "split", "traceback"], file: File) -> Path:
+        """Save one of the files of its run."""
+        return _saved(self.client, f"{self.path}/{part}", file)
 
     def predictions(self) -> Frame:
         return self._answers(f"{self.path}/predictions", self.scored_dataset)

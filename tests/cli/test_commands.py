@@ -99,7 +99,7 @@ def test_json_is_all_there_is_on_standard_output(fewlabel, service, grid):
 
 
 def test_a_list_runs_over_as_many_pages_as_it_needs(fewlabel, service, monkeypatch):
-    monkeypatch.setattr("cli.client._LARGEST_PAGE", 2)
+    monkeypatch.setattr("fewlabel.connection._LARGEST_PAGE", 2)
     ids = [each["id"] for each in service.read("/v1/datasets", limit=1000)["items"]]
     assert [each["id"] for each in fewlabel("list", "datasets", "--limit", 0, "--json").json] == ids
     assert [each["id"] for each in fewlabel("list", "datasets", "--limit", 5, "--json").json] == ids[:5]

@@ -12,7 +12,8 @@ import httpx2
 import pytest
 
 from api.routes.service import WorkerView
-from cli.client import Away, Client
+from fewlabel import Unreachable
+from fewlabel.connection import Connection
 from tests.deployment import FEWLABEL, Deployment
 from tests.servers import eventually, free_port
 
@@ -90,8 +91,9 @@ def test_a_wrong_setting_is_named(command_line, service, tmp_path):
     for url in ("http://127.0.0.1:port", str(service.base_url).removeprefix("http://"), f"{service.base_url}/docs?"):
         assert "FEWLABEL_URL" in command_line(Deployment(tmp_path, url=url))("list", code=1).err
     assert Deployment(tmp_path).command("worker", "--device", "tpu").stderr.startswith("Error: There is no device")
-    done = command_line(Deployment(tmp_path, lease_seconds="soon"))("list", code=1)
-    assert done.err.startswith("Error: FEWLABEL_LEASE_SECONDS")
+    done = Deployment(tmp_path, lease_seconds="soon").command("migrate")
+    assert (done.returncode, done.stderr.split(":")[:2]) == (1, ["Error", " FEWLABEL_LEASE_SECONDS"])
+    assert command_line(Deployment(tmp_path, token="two words"))("list", code=1).err.startswith("Error: FEWLABEL_TOKEN")
 
 
 def test_a_waiting_job_says_why_and_ctrl_c_leaves_it_queued(idle):
@@ -111,15 +113,15 @@ def test_watching_outlasts_an_outage_but_not_for_ever(monkeypatch):
         script = iter(answers)
         transport = httpx2.MockTransport(lambda request: next(script))
         monkeypatch.setattr(httpx2, "HTTPTransport", lambda: transport)
-        return Client("http://127.0.0.1", None).follow("/v1/jobs/job_1", "Training")
+        return Connection("http://127.0.0.1", None).follow("/v1/jobs/job_1", "Training")
 
     def job(state):
         return httpx2.Response(200, json={"id": "job_1", "state": state, "progress": 0, "waiting": None})
 
-    monkeypatch.setattr("cli.client._POLL_SECONDS", 0)
+    monkeypatch.setattr("fewlabel.connection._POLL_SECONDS", 0)
     assert follow(job("running"), httpx2.Response(503), job("succeeded"))["state"] == "succeeded"
-    monkeypatch.setattr("cli.client._PATIENCE_SECONDS", -1)
-    with pytest.raises(Away, match="its id is job_1"):
+    monkeypatch.setattr("fewlabel.connection._PATIENCE_SECONDS", -1)
+    with pytest.raises(Unreachable, match="its id is job_1"):
         follow(job("running"), httpx2.Response(503))
 
 
@@ -129,8 +131,8 @@ def waits(monkeypatch):
 
     def upload(fewlabel, then, code=0):
         said = []
-        monkeypatch.setattr("cli.client._QUIET_SECONDS", -1)
-        monkeypatch.setattr("cli.client.remark", lambda text: (said.append(text), then()))
+        monkeypatch.setattr("fewlabel.connection._QUIET_SECONDS", -1)
+        monkeypatch.setattr("fewlabel.connection.remark", lambda text: (said.append(text), then()))
         Path("table.csv").write_text("size,label\n" + "1,a\n2,b\n" * 5)
         fewlabel("upload", "table.csv", code=code)
         return said
@@ -167,8 +169,8 @@ def test_queued_work_says_nothing_while_one_worker_is_free(monkeypatch, capsys):
         return httpx2.Response(200, json={"state": next(states), "progress": 0})
 
     monkeypatch.setattr(httpx2, "HTTPTransport", lambda: httpx2.MockTransport(serve))
-    monkeypatch.setattr("cli.client._QUIET_SECONDS", -1)
-    Client("http://127.0.0.1", None).follow("/v1/selections/sel_1", "Choosing")
+    monkeypatch.setattr("fewlabel.connection._QUIET_SECONDS", -1)
+    Connection("http://127.0.0.1", None).follow("/v1/selections/sel_1", "Choosing")
     assert not capsys.readouterr().err
 
 

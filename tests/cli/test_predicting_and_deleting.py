@@ -29,8 +29,8 @@ def test_a_selection_and_a_prediction_are_deleted_by_their_ids(fewlabel, service
 
 
 def test_a_model_of_exact_labels_reads_new_data_the_same_way_here_and_on_the_server(fewlabel, service, tmp_path):
-    for name, start in (("old", 0), ("new", 0.5)):
-        rows = (f"{(row + start) ** 0.5 + 9 * (row % 2):.3f},{('AA', 'Aa')[row % 2]}\n" for row in range(40))
+    for name, start in (("old", 0), ("new", 50)):
+        rows = (f"{(row + start) * 1.01 + 300 * (row % 2):.2f},{('AA', 'Aa')[row % 2]}\n" for row in range(40))
         (tmp_path / f"{name}.csv").write_text("size,label\n" + "".join(rows))
     dataset = service.upload("old.csv", (tmp_path / "old.csv").read_bytes(), exact_labels="true")["id"]
     run = service.train(dataset=dataset, method="supervised", split={"policy": "none"})[1]["model"]

@@ -41,4 +41,4 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run([sys.executable, "-X", "importtime", FEWLABEL, "--help"], capture_output=True, text=True)
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"httpx2", "numpy", "pydantic", "sqlalchemy", "torch"}
+    assert not imported & {"httpx2", "numpy", "polars", "pydantic", "sqlalchemy", "torch"}

@@ -12,7 +12,8 @@ from core.data.dataset import Dataset
 from core.data.labels import Labels
 from core.data.predictions import ROLES
 from core.features.cache import CachedDataset
-from core.inference import apply_model, tally_predictions
+from core.inference import TrainingData, predict
+from core.methods.adaptation import AdaptationSpec
 from core.model import Model
 from core.recognition import HashedRows
 from core.validation.metrics import metrics
@@ -38,18 +39,18 @@ def trained(dataset, policy="none"):
     return Model.from_bytes(run(dataset, method="supervised", split={"policy": policy}).model_file)
 
 
-def applied(model, new, taught=None):
+def applied(model, new, training=None):
     """The rows of `new` that test the model, its accuracy on them, and the notes."""
     context = Context()
-    predictions = apply_model(model, domain(new), context, taught)
-    classes = tally_predictions(model, new.labels, predictions, context.monitor)
+    found = predict(model, domain(new), context, training)
+    predictions, classes = found.predictions, found.classes
     tested = np.flatnonzero(predictions.roles == ROLES.index("test")).tolist()
     return tested, metrics(classes).accuracy if classes else None, " ".join(context.monitor.notes)
 
 
 def scored(old, new):
     """The rows of `new` that count where `old`, all of which taught the model, is at hand."""
-    return applied(trained(old), new, (domain(old), np.arange(len(old))))[0]
+    return applied(trained(old), new, TrainingData(domain(old), np.full(len(old), ROLES.index("labelled"))))[0]
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +134,18 @@ def test_a_model_file_of_an_earlier_version_predicts_and_says_what_it_cannot_tel
     _, accuracy, notes = applied(Model.from_bytes(old.getvalue()), part(slice(2000, 2100)))
     assert accuracy == applied(model, part(slice(2000, 2100)))[1]
     assert "too old" in notes
+
+
+def test_any_method_that_adapts_gets_no_accuracy_on_its_source_and_no_advice_to_adapt_to_it():
+    source, target = part(slice(200)), Dataset.from_arrays(X[200:400] + 9, Y[200:400], "ab")
+    model = trained(source)
+    adapting = type("Adapting", (AdaptationSpec, type(model.spec)), {})
+    model = replace(model, spec=adapting.model_construct(**dict(model.spec), target="target"), training_rows=None)
+    training = TrainingData(domain(target), np.full(200, ROLES.index("unlabelled")))
+    tested, _, notes = applied(model, source, replace(training, is_input=True))
+    assert not tested and "was trained on" in notes and "Adapt to it" not in notes
+    tested, _, notes = applied(model, part(slice(400, 600)), training)
+    assert len(tested) == 200 and "Adapt to it" in notes
 
 
 def test_rows_that_a_policy_chose_test_no_model(model):

@@ -7,7 +7,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from cli.client import Away, Client, _is_loopback
+from fewlabel import Unreachable
+from fewlabel.connection import Connection, _is_loopback
 
 
 @contextmanager
@@ -38,7 +39,7 @@ def test_the_token_for_a_server_on_this_machine_never_goes_to_a_proxy(monkeypatc
     with stand_in() as (proxy, relayed), stand_in() as (port, served):
         monkeypatch.setenv(variable, f"http://127.0.0.1:{proxy}")
         for host in ("127.0.0.1", "localhost"):
-            Client(f"http://{host}:{port}", "secret").get("/readyz")
+            Connection(f"http://{host}:{port}", "secret").get("/readyz")
         assert (relayed, served) == ([], ["/readyz"] * 2)
 
 
@@ -50,6 +51,6 @@ def test_every_spelling_of_loopback_counts_and_no_other_host():
 
 def test_a_download_that_breaks_off_leaves_the_earlier_file(tmp_path):
     (file := tmp_path / "rows.csv").write_text("earlier")
-    with stand_in(promised=100) as (port, _), pytest.raises(Away):
-        Client(f"http://127.0.0.1:{port}", "secret").download("/rows", file)
+    with stand_in(promised=100) as (port, _), pytest.raises(Unreachable):
+        Connection(f"http://127.0.0.1:{port}", "secret").download("/rows", file)
     assert file.read_text() == "earlier"
