@@ -12,6 +12,7 @@ from pydantic import AfterValidator, Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from core.errors import Failure
+from fewlabel.connection import DEFAULT_HOME, TOKEN_PATTERN, stored_token
 
 _Directory = Annotated[Path, AfterValidator(lambda path: path.expanduser().resolve())]
 
@@ -27,10 +28,8 @@ def _under_home(name: str, scheme: str = "") -> Any:
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="FEWLABEL_", env_ignore_empty=True)
 
-    home: _Directory = Path("~/.fewlabel")
-    token: str | None = Field(None, repr=False, pattern=r"^[!-~]+$")
-    url: str = "http://127.0.0.1:8000"
-    """Where the command line finds the API."""
+    home: _Directory = DEFAULT_HOME
+    token: str | None = Field(None, repr=False, pattern=TOKEN_PATTERN)
     database_url: str = _under_home("fewlabel.db", "sqlite:///")
     broker_url: str = "memory://"
     storage_url: str = _under_home("storage")
@@ -86,14 +85,9 @@ class Settings(BaseSettings):
             for path in private:
                 path.chmod(path.stat().st_mode & 0o7700)
 
-    def find_token(self) -> str | None:
-        """The administrator's token: the setting, else the one that the first start stored."""
-        if self.token is None and self.token_file.exists():
-            return self.token_file.read_text().strip() or None
-        return self.token
-
     def ensure_token(self) -> str:
-        if token := self.find_token():
+        """The administrator's token: the setting, else the one that the first start stored."""
+        if token := self.token or stored_token(self.home):
             return token
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Of several servers that start at once, the first one's token counts. The draft has mode 0600.
@@ -101,6 +95,6 @@ class Settings(BaseSettings):
             print(secrets.token_urlsafe(32), file=draft, flush=True)
             os.fsync(draft.fileno())
             os.link(draft.name, self.token_file)
-        if token := self.find_token():
+        if token := stored_token(self.home):
             return token
         raise Failure(f"{self.token_file} is empty. Delete it, and the next start makes a new token.")

@@ -22,8 +22,7 @@ from core.specs.base import Record
 from core.specs.results import HistoryPoint
 from store import files
 from store.settings import Settings
-from worker.handlers import handle
-from worker.handlers.context import TaskContext
+from worker.handlers import TaskContext, handle
 from worker.messages import (
     Batch,
     Capacity,

@@ -57,7 +57,7 @@ def test_a_result_of_10_mb_with_7_mb_free_costs_one_loss_and_a_pause(api):
     spec = SMALL | {"dataset": api.upload("wide.npz", arrays(20, 10_000))["id"], "model": "mlp", "epochs": 1}
     leave_free(api, 7)
     job = api.ok("POST", "/v1/jobs", json=spec)["id"]
-    assert "MB, as a run needs" in eventually(lambda: api.read(f"/v1/jobs/{job}")["waiting"])
+    eventually(lambda: "MB, as a run needs" in str(api.read(f"/v1/jobs/{job}")["waiting"]))
     leave_free(api, None)
     api.finish(f"/v1/jobs/{job}")
     assert "fewlabel_task_losses 1.0" in api.get("/metrics").text
