@@ -192,6 +192,8 @@ def _listen(host: str, port: int, *, worker_device: str | None) -> None:
             listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
             raise Failure(f"Cannot listen on {host}:{port}; try another --host or --port. ({error})") from None
+        # asyncio sets this only on sockets of its own making. Without it, each answer on a kept connection waits 40 ms.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         working = embedded_worker(settings, worker_device) if worker_device else nullcontext()
         token = "FEWLABEL_TOKEN" if settings.token else settings.token_file
         address = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)

@@ -49,6 +49,11 @@ def test_every_spelling_of_loopback_counts_and_no_other_host():
     assert list(filter(_is_loopback, own + others)) == own
 
 
+def test_answers_on_a_kept_connection_do_not_wait_for_an_acknowledgement(client):
+    seconds = [client.http.request("GET", "/healthz").elapsed.total_seconds() for _ in range(30)]
+    assert min(seconds[5:]) < 0.035
+
+
 def test_a_download_that_breaks_off_leaves_the_earlier_file(tmp_path):
     (file := tmp_path / "rows.csv").write_text("earlier")
     with stand_in(promised=100) as (port, _), pytest.raises(Unreachable):
