@@ -1,5 +1,7 @@
 """Data frames on their way to the server, as Parquet, and back, as CSV. pandas is optional, and needs no pyarrow."""
 
+import csv
+import io
 import sys
 from collections import Counter
 from contextlib import suppress
@@ -37,11 +39,12 @@ class Origin:
 
 def write(frame: Any, file: Path, options: Options, use_index: bool = True) -> tuple[Options, Origin]:
     """Save a frame for an upload. Gives the reading options that go with the file."""
-    pandas, index = sys.modules.get("pandas"), None
+    pandas, index, categorical = sys.modules.get("pandas"), None, []
     if pandas and isinstance(frame, pandas.DataFrame):
         index, options = frame.index, _by_name(list(frame.columns), options)
         frame = _with_index(frame, options) if use_index else frame
         columns = [_from_pandas(column).alias(str(name)) for name, column in frame.items()]
+        categorical = [each for each, dtype in zip(columns, frame.dtypes, strict=True) if dtype.name == "category"]
     elif isinstance(frame, pl.DataFrame | pl.LazyFrame):
         columns = [_storable(column) for column in frame.lazy().collect()]
         options = _by_name([column.name for column in columns], options)
@@ -52,7 +55,7 @@ def write(frame: Any, file: Path, options: Options, use_index: bool = True) -> t
     table = pl.DataFrame(columns)
     if table.is_empty():
         raise Invalid("The frame has no rows, or no columns.")
-    table.write_parquet(file, compression="lz4", statistics=False)
+    table.with_columns(map(_as_categories, categorical)).write_parquet(file, compression="lz4", statistics=False)
 
     label_type = _type_of(table, options.get("label_column"), LABEL_NAMES)
     id_type = _type_of(table, options.get("id_column"), ID_NAMES) or pl.Int64()
@@ -98,8 +101,7 @@ def _from_pandas(column: Any) -> pl.Series:
 
     if column.dtype.name == "category":
         names = _from_pandas(column.cat.categories.to_series())
-        values = names.gather(pl.Series(column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None))
-        return values.cast(pl.Categorical) if values.dtype == pl.String else values
+        return names.gather(pl.Series(column.cat.codes.to_numpy()).cast(pl.Int64).replace(-1, None))
     if getattr(column.dtype, "tz", None):
         column = column.dt.tz_localize(None)
     if isinstance(column.dtype, np.dtype) and (kind := column.dtype.kind) in "biufmM":
@@ -112,6 +114,12 @@ def _from_pandas(column: Any) -> pl.Series:
     return _as_text("", cells)
 
 
+def _as_categories(values: pl.Series) -> pl.Series:
+    # Whole numbers turn into floats in pandas as soon as one is missing.
+    texts = values.cast(pl.String).str.strip_suffix(".0") if values.dtype.is_float() else values.cast(pl.String)
+    return texts.cast(pl.Categorical)
+
+
 def _storable(column: pl.Series) -> pl.Series:
     return _as_text(column.name, column.to_list()) if column.dtype == pl.Object else column
 
@@ -120,11 +128,18 @@ def _as_text(name: str, cells: list[Any]) -> pl.Series:
     return pl.Series(name, [None if cell is None else str(cell) for cell in cells], pl.String)
 
 
-def read(csv: bytes, origin: Origin, every_row: bool) -> Any:
+def read(data: bytes, origin: Origin, every_row: bool) -> Any:
     """One of the server's tables. With `every_row`, it has the dataset's rows in their order."""
-    header = pl.scan_csv(csv, infer_schema=False).collect_schema().names()
+    # polars would leave the quotes in a class's name doubled.
+    header = next(csv.reader(io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")))
     types = {name: pl.Float64 if name.startswith("score_") else _TYPES.get(name, pl.String) for name in header}
-    table = pl.read_csv(csv, schema=types | {name: pl.Boolean for name in _FLAGS if name in types})
+    table = pl.read_csv(
+        data,
+        has_header=False,
+        skip_rows=1,
+        raise_if_empty=False,
+        schema=types | {name: pl.Boolean for name in _FLAGS if name in types},
+    )
     own = {"id": origin.id_type, "label": origin.label_type, "predicted": origin.label_type}
     table = table.with_columns(_typed(restored(table[name]), dtype) for name, dtype in own.items() if name in types)
     if (origin.library or ("pandas" if find_spec("pandas") else "polars")) == "polars":

@@ -37,7 +37,7 @@ def test_the_manuals_example_runs_beside_a_users_own_core_and_api(service):
 @pytest.mark.parametrize("library", [pd, pl], ids=["pandas", "polars"])
 def test_ids_and_labels_come_back_exactly_in_the_library_that_sent_them(client, library):
     ids = AWKWARD + [f"{row:03}x" for row in range(32)]
-    names = (["NA", "007"] * 3 + ["=cmd", "None"]) * 5
+    names = (["NA", "007"] * 2 + ["7", 'a,"b"\nc', "=cmd", "None"]) * 5
     data = client.upload(library.DataFrame({"id": ids, "size": sizes(), "topic": names}), label_column="topic")
     found = client.train(data, **QUICK).predictions()
     assert isinstance(found, library.DataFrame)
@@ -48,7 +48,8 @@ def test_ids_and_labels_come_back_exactly_in_the_library_that_sent_them(client, 
 
 
 def test_predictions_line_up_with_a_filtered_frame_and_keep_its_types(client):
-    frame = pd.DataFrame({"size": sizes(), "label": np.arange(40) % 2 * 10}).sample(30, random_state=0)
+    frame = pd.DataFrame({"size": sizes(), "label": pd.Categorical(np.arange(40) % 2 * 10)})
+    frame = frame.sample(30, random_state=0)
     job = client.train(client.upload(frame), **QUICK)
     found = job.predictions()
     assert (found["predicted"] == frame["label"]).all() and list(found["id"]) == list(frame.index)
@@ -81,6 +82,7 @@ def test_a_file_is_uploaded_shared_listed_and_deleted(client, service, tmp_path,
     client.share(data, "everyone", "labeller")
     assert data.members() == [{"name": "everyone", "role": "labeller"}]
     client.unshare(data.id, "everyone")
+    assert list(data.labels().columns) == ["id", "label", "chosen"] and len(data.labels()) == 0
     assert data.members() == [] and data.id in [each.id for each in client.datasets()]
     data.delete()
     with pytest.raises(fewlabel.NotFound):
