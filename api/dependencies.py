@@ -12,7 +12,6 @@ from api.auth import Credentials
 from api.polling import Watcher
 from core.data.folder import Folder
 from store import broker
-from store.access import CallersDatabase
 from store.database import Database
 from store.settings import Settings
 
@@ -30,7 +29,7 @@ class Backend:
 
 async def _backend(request: Request) -> Backend:
     backend: Backend = request.app.state.backend
-    return replace(backend, database=CallersDatabase(backend.database, request.state.owner))
+    return replace(backend, database=backend.database.seen_by(request.state.owner))
 
 
 async def _owner(request: Request) -> str:

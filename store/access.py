@@ -4,15 +4,12 @@ Rights are given on datasets. A job, a run, a selection or a prediction is seen 
 behind it, and changed by its owner. The administrator may do everything.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, SQLColumnExpression, exists, literal, or_, select, true
 from sqlalchemy.orm import Session, aliased
 
 from core.errors import Failure
-from store.database import Database
 from store.tables import DatasetRow, Job, Member, Role, Run, Task
 
 ADMINISTRATOR, EVERYONE = "admin", "everyone"
@@ -23,26 +20,6 @@ Name = str | SQLColumnExpression[str]
 
 class Forbidden(Failure):
     code = "forbidden"
-
-
-class CallersDatabase(Database):
-    """The same database, in whose sessions `lookup.find` finds only what `caller` may see."""
-
-    def __init__(self, database: Database, caller: str) -> None:
-        vars(self).update(vars(database))
-        self._caller = caller
-
-    @contextmanager
-    def read(self) -> Iterator[Session]:
-        with super().read() as session:
-            session.info["caller"] = self._caller
-            yield session
-
-    @contextmanager
-    def write(self) -> Iterator[Session]:
-        with super().write() as session:
-            session.info["caller"] = self._caller
-            yield session
 
 
 def caller_of(session: Session) -> str:

@@ -3,10 +3,12 @@
 import os
 import shutil
 import sqlite3
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from copy import copy
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from sqlalchemy import (
     Connection,
@@ -23,7 +25,7 @@ from sqlalchemy import (
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.exc import InterfaceError, OperationalError, ProgrammingError, TimeoutError
 from sqlalchemy.ext.compiler import compiles
-from sqlalchemy.orm import Session, sessionmaker
+from sqlalchemy.orm import Session
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
@@ -62,16 +64,26 @@ class Database:
             self.engine = _postgres(url)
             reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
         self.writer = self.engine.execution_options(writes=True)
-        self._reading = sessionmaker(reader, expire_on_commit=False)
-        self._writing = sessionmaker(self.writer, expire_on_commit=False)
+        self._reader, self._info = reader, dict[str, str]()
+
+    def seen_by(self, caller: str) -> Self:
+        """The same database, in whose sessions `lookup.find` finds only what `caller` may see."""
+        view = copy(self)
+        view._info = {"caller": caller}
+        return view
 
     def read(self) -> AbstractContextManager[Session]:
         """One snapshot: every query in the block sees the same rows."""
-        return self._reading.begin()
+        return self._transaction(self._reader)
 
     def write(self) -> AbstractContextManager[Session]:
         """One transaction, committed when the block ends."""
-        return self._writing.begin()
+        return self._transaction(self.writer)
+
+    @contextmanager
+    def _transaction(self, engine: Engine) -> Iterator[Session]:
+        with Session(engine, expire_on_commit=False, info=self._info) as session, session.begin():
+            yield session
 
     def keep_reserve(self) -> None:
         """Even to delete rows SQLite has to write its log, so a file holds some of the disk for that day."""

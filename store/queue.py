@@ -20,6 +20,7 @@ RETRIABLE = ("lost", "internal_error")
 """The error codes of an import whose file was not at fault, and is kept."""
 _ANY = true()
 _RELEASED = {"worker": None, "lease_until": None}
+_ENDED = {**_RELEASED, "finished_at": now()}
 _AFRESH = {"state": "queued", "losses": 0, "error_code": None, "error_message": None, "finished_at": None}
 
 Kind = Device | None
@@ -77,16 +78,8 @@ def claim(
         packs = first.pack is not None and most > 1 and device != "cpu"
         ids = session.scalars(waiting.filter_by(pack=first.pack).limit(most)).all() if packs else [first.id]
         # Both the row locks and the second look at the state are needed, or two workers take one task.
-        if taken := _change(
-            session,
-            Task.id.in_(ids),
-            Task.state == "queued",
-            state="running",
-            attempt=Task.attempt + 1,
-            worker=worker,
-            lease_until=now(lease_seconds),
-            started_at=now(),
-        ):
+        leased = {"attempt": Task.attempt + 1, "worker": worker, "lease_until": now(lease_seconds), "started_at": now()}
+        if taken := _change(session, Task.id.in_(ids), Task.state == "queued", state="running", **leased):
             fresh = select(Task).where(Task.id.in_(taken)).order_by(Task.id).execution_options(populate_existing=True)
             return session.scalars(fresh).all()
     return []
@@ -125,22 +118,13 @@ def renew(session: Session, task: Task, lease_seconds: float, progress: float, c
 
 def succeed(session: Session, task: Task, notes: list[str]) -> None:
     """Write the results in the same transaction, after this."""
-    _fenced(
-        session,
-        task,
-        state="succeeded",
-        progress=1,
-        notes=notes,
-        checkpoint=None,
-        finished_at=now(),
-        **_RELEASED,
-    )
+    _fenced(session, task, state="succeeded", progress=1, notes=notes, checkpoint=None, **_ENDED)
 
 
 def fail(session: Session, task: Task, code: str, message: str, traceback: str | None = None) -> None:
     """For faults that another attempt would meet again."""
     error = {"error_code": code, "error_message": message, "traceback": traceback}
-    _fenced(session, task, state="failed", finished_at=now(), **error, **_RELEASED)
+    _fenced(session, task, state="failed", **error, **_ENDED)
 
 
 def hand_back(session: Session, task: Task) -> None:
@@ -171,28 +155,15 @@ def sweep(session: Session, expired: Mapping[str, Lease]) -> Sequence[Task]:
 
 def _lose(session: Session, which: ColumnElement[bool], cause: str, **values: Any) -> list[str]:
     lost = _change(session, which, state="queued", losses=Task.losses + 1, **values, **_RELEASED)
-    _change(
-        session,
-        Task.id.in_(lost),
-        Task.losses >= MAX_LOSSES,
-        state="failed",
-        error_code="lost",
-        error_message=f"Lost {MAX_LOSSES} times, last because {cause}. Check the workers, then retry.",
-        finished_at=now(),
-    )
+    message = f"Lost {MAX_LOSSES} times, last because {cause}. Check the workers, then retry."
+    spent = Task.id.in_(lost) & (Task.losses >= MAX_LOSSES)
+    _change(session, spent, state="failed", error_code="lost", error_message=message, **_ENDED)
     return lost
 
 
 def cancel(session: Session, id: str) -> list[str]:
     """A job's runs, or one task. Final at once. A worker finds out at its next renewal and stops its trainer."""
-    return _change(
-        session,
-        (Task.job_id == id) | (Task.id == id),
-        Task.state.in_(OPEN),
-        state="cancelled",
-        finished_at=now(),
-        **_RELEASED,
-    )
+    return _change(session, (Task.job_id == id) | (Task.id == id), Task.state.in_(OPEN), state="cancelled", **_ENDED)
 
 
 def retry(session: Session, job_id: str) -> list[str]:

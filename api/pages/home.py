@@ -1,6 +1,6 @@
 """The front page: jobs, selections and datasets."""
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -29,10 +29,7 @@ def get_home(
 ) -> HTMLResponse:
     job_page = list_jobs(service, Paging(_PER_PAGE, jobs))
     with service.database.read() as session:
-
-        def show(rows: Sequence[DatasetRow]) -> list[dataset_routes.DatasetView]:
-            return [dataset_routes.show(session, row.id) for row in rows]
-
+        show = partial(dataset_routes.show_all, session)
         uploaded = select(DatasetRow).where(DatasetRow.owner.is_not(None))
         upload_page = Paging(_PER_PAGE, uploads).by_id(session, uploaded, DatasetRow.id, show)
         chosen = select(Task).filter_by(kind="selection")

@@ -90,6 +90,10 @@ def _view(session: Session, row: DatasetRow) -> DatasetView:
     )
 
 
+def show_all(session: Session, rows: Sequence[DatasetRow]) -> list[DatasetView]:
+    return [_view(session, row) for row in rows]
+
+
 def show(session: Session, id: str) -> DatasetView:
     return _view(session, find(session, DatasetRow, id, "dataset"))
 
@@ -117,11 +121,7 @@ def upload_dataset(
 @router.get("")
 def list_datasets(service: Service, paging: Paging) -> Page[DatasetView]:
     with service.database.read() as session:
-
-        def show_all(rows: Sequence[DatasetRow]) -> list[DatasetView]:
-            return [_view(session, row) for row in rows]
-
-        return paging.by_id(session, select(DatasetRow), DatasetRow.id, show_all)
+        return paging.by_id(session, select(DatasetRow), DatasetRow.id, partial(show_all, session))
 
 
 @router.get("/{id}")

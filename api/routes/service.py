@@ -19,6 +19,7 @@ from core.specs.base import Record
 from core.specs.builtin import BUILTINS
 from core.specs.features import feature_names
 from core.specs.labels import LabelPolicy
+from core.specs.results import Environment
 from core.specs.split import SplitPolicy
 from store import access, files, workers
 from store.tables import Task
@@ -41,13 +42,10 @@ class Catalog(Record):
     """The built-in ones."""
 
 
-class WorkerView(workers.Packages):
+class WorkerView(workers.Packages, Environment):
     """A live worker, with the methods and extractors that it has installed."""
 
     id: str
-    device: str
-    versions: dict[str, str]
-    threads: int | None = None
     note: str | None = None
     """Why `auto` chose the CPU on a machine with a GPU."""
     started_at: datetime
@@ -86,21 +84,11 @@ def list_workers(service: Service, caller: Owner, paging: Paging) -> Page[Worker
         busy = set(session.scalars(running))
         for worker, id in session.execute(running.where(access.visible(Task, caller)).order_by(Task.id)):
             in_hand[worker].append(id)
-        return paging.by_position(
-            [
-                WorkerView(
-                    id=row.id,
-                    started_at=row.started_at,
-                    seen_at=row.seen_at,
-                    trains=bool(row.trains),
-                    paused=row.paused,
-                    busy=row.id in busy,
-                    tasks=in_hand[row.id],
-                    **row.environment,
-                )
-                for row in workers.alive(session)
-            ]
-        )
+        views = []
+        for row in workers.alive(session):
+            facts = {name: getattr(row, name) for name in ("id", "started_at", "seen_at", "paused")} | row.environment
+            views.append(WorkerView(**facts, trains=bool(row.trains), busy=row.id in busy, tasks=in_hand[row.id]))
+        return paging.by_position(views)
 
 
 @root_router.get("/healthz")

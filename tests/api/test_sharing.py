@@ -13,7 +13,7 @@ from sqlalchemy import insert, select
 from api import auth, permissions
 from api.routes import jobs
 from store import queue, tokens
-from store.access import CallersDatabase, may_label
+from store.access import may_label
 from store.database import Database
 from store.lookup import find
 from store.migrate import migrate
@@ -297,7 +297,7 @@ def test_an_upgrade_leaves_earlier_datasets_readable_by_everyone(settings_on_eac
         for owner in ("admin", "ann", "sam"):
             session.execute(insert(Task).values(id=owner, kind="selection", owner=owner, dataset_id="ds_old"))
     migrate(database)
-    with CallersDatabase(database, "sam").read() as session:
+    with database.seen_by("sam").read() as session:
         assert find(session, DatasetRow, "ds_old", "dataset").owner == "ann"
         assert [may_label(session, "ds_old", name) for name in ("sam", "ann")] == [False, True]
         assert set(session.scalars(select(Task.owner).where(Task.by_labeller))) == {"admin", "ann"}
