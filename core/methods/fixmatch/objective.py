@@ -94,7 +94,7 @@ class Teacher(nn.Module):
         first = self.first[rows]
         handed_over = ((done - _HANDOVER_FROM) / (_HANDOVER_TO - _HANDOVER_FROM)).clamp(0, 1)
         logits = first.lerp(_SHARPENING * logits.lerp(first, self._anchor), handed_over) + self.bias
-        # With sharpening, a weak class would stop being predicted. This holds each class to its share under the first logits.
+        # Sharpening alone would lose a weak class. This holds each class to its share under the first logits.
         self.bias.add_((first.softmax(-1) - logits.softmax(-1)).mean(0), alpha=_ALIGNMENT_RATE)
         return logits
 
