@@ -19,9 +19,9 @@ from core.errors import BadData
 from core.monitor import Monitor
 from core.specs.dataset import ImportOptions
 from core.wording import counted, format_list, quoted
+from fewlabel.frames import ID_NAMES as ID_NAMES
+from fewlabel.frames import LABEL_NAMES as LABEL_NAMES
 
-LABEL_NAMES = ("label", "class", "target")
-ID_NAMES = ("id",)
 # What a label file may call the column that says which item a row is about.
 ITEM_NAMES = (*ID_NAMES, "item", "item_id", "file", "filename", "file_name", "path", "image")
 
