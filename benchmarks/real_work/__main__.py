@@ -21,9 +21,9 @@ import pandas as pd
 
 from benchmarks.real_work import rivals
 from benchmarks.real_work.data import Data, Shelf
-from cli.client import Client, Json, succeeded
 from cli.demo import throwaway_service
 from core.arrays import Array, Ints
+from fewlabel.connection import Connection, Json, succeeded
 
 ROUND, ROUNDS = 30, 8
 SIZES = [ROUND * number for number in range(1, ROUNDS + 1)]
@@ -34,7 +34,7 @@ DOMAINS = [("pacs-photo", "pacs-sketch", "pacs-cartoon"), ("solar-mono", "solar-
 
 @dataclass
 class Bench:
-    client: Client
+    client: Connection
     shelf: Shelf
     seeds: range
     _uploads: dict[str, tuple[str, str]] = field(default_factory=dict)
@@ -212,7 +212,7 @@ def main() -> None:
     if unknown := set(arguments.studies) - set(STUDIES):
         parser.error(f"there is no study {unknown.pop()!r}")
     with tempfile.TemporaryDirectory() as scratch, throwaway_service() as client:
-        bench = Bench(client, Shelf(arguments.data, arguments.cache or Path(scratch)), range(arguments.seeds))
+        bench = Bench(client.http, Shelf(arguments.data, arguments.cache or Path(scratch)), range(arguments.seeds))
         for name in arguments.studies or STUDIES:
             print(f"\n## {name}\n\n{STUDIES[name].__doc__}")
             STUDIES[name](bench)

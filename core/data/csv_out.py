@@ -1,17 +1,12 @@
-"""Writing CSV that is safe to open in a spreadsheet, and undoing that on the way back in."""
+"""Writing CSV that is safe to open in a spreadsheet."""
 
 from collections.abc import Callable, Iterator
 
 import polars as pl
 
 from core.arrays import Ints
+from fewlabel.formulas import neutralised
 
-# Leading apostrophes are looked past, so text that is already marked gains one more and the marking
-# can always be undone.
-_FORMULA = r"^'*(?:[\t\r]|\s*[=+\-@\x{FF1D}\x{FF0B}\x{FF0D}\x{FF20}])"
-_NUMBER = r"^'*[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?$"
-# Signs with nothing to work on, and numbers as other countries write them.
-_INERT = r"^(?:[-+=@/<>*~ ]+|[+-][0-9][0-9.,]*%?)$"
 _BLOCK_CELLS, _BLOCK_ROWS = 500_000, 20_000
 
 
@@ -25,20 +20,6 @@ def csv_blocks(rows: Ints, table: Callable[[Ints], pl.DataFrame], columns: int =
 def csv_bytes(frame: pl.DataFrame, header: bool = True) -> bytes:
     """UTF-8 CSV in which an apostrophe precedes each cell or header that would run as a formula."""
     texts = frame.select(pl.selectors.string(include_categorical=True) | pl.selectors.enum())
-    safe = frame.with_columns(_neutralised(column.cast(pl.String)) for column in texts)
-    safe.columns = _neutralised(pl.Series(frame.columns, dtype=pl.String)).to_list()
+    safe = frame.with_columns(neutralised(column.cast(pl.String)) for column in texts)
+    safe.columns = neutralised(pl.Series(frame.columns, dtype=pl.String)).to_list()
     return safe.write_csv(include_header=header).encode()
-
-
-def restored(cells: pl.Series) -> pl.Series:
-    """Text as it was before `csv_bytes` wrote it."""
-    marked = cells.str.starts_with("'")
-    return cells.str.slice(1).zip_with(marked & _is_formula(cells), cells) if marked.any() else cells
-
-
-def _neutralised(cells: pl.Series) -> pl.Series:
-    return ("'" + cells).zip_with(_is_formula(cells) & ~cells.str.contains(_INERT), cells).alias(cells.name)
-
-
-def _is_formula(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(_FORMULA) & ~cells.str.contains(_NUMBER)

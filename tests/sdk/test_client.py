@@ -58,6 +58,16 @@ def test_predictions_line_up_with_a_filtered_frame_and_keep_its_types(client):
     assert other["predicted"].to_list() == [str(label) for label in frame["label"]]
 
 
+def test_a_frames_types_decide_what_its_features_are(client):
+    frame = pd.DataFrame({"size": sizes(), "zip": pd.Categorical([10115, 80331, 20095, 50667] * 10)})
+    frame = frame.assign(day=pd.date_range("2024-01-02", periods=40), urgent=frame["size"] > 5.5, label=["a", "b"] * 20)
+    data = client.upload(frame)
+    assert data.columns == {"size": "number", "zip": "category", "day": "date", "urgent": "category"}
+    job = client.train(data, **QUICK)
+    as_numbers = client.predict(job, frame.astype({"zip": int})).frame()
+    assert list(as_numbers["confidence"]) == pytest.approx(list(job.predictions()["confidence"]), abs=1e-5)
+
+
 def test_a_selection_is_filled_in_and_posted_as_a_frame(client):
     frame = pd.DataFrame({"size": sizes(), "ok": [True, False] * 3 + [None] * 34}, index=np.arange(100, 140))
     data = client.upload(frame, label_column=-1)

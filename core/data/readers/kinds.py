@@ -42,10 +42,12 @@ class Reading:
     words among its numbers."""
 
 
-def read_column(cells: pl.Series, decimal_comma: bool, unnamed: bool = False) -> Reading:
+def read_column(cells: pl.Series, decimal_comma: bool, unnamed: bool = False, categorical: bool = False) -> Reading:
     """`unnamed` says that the header leaves this column without a name, as pandas does its index."""
     name = cells.name
     cells, numbers = _tidied(cells)
+    if categorical:
+        return _categories(cells)
     words = None
     if not _holds_codes(cells):
         if decimal_comma or numbers.count() < cells.count():

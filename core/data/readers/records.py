@@ -23,6 +23,7 @@ from core.wording import format_list, shortened, storable
 COMMENT = r"(?://|```).*"
 """A line of JSON Lines that is no row."""
 
+_CATEGORICAL = (pl.Categorical, pl.Enum)
 _BLOCK_RECORDS = 5_000
 _refused = partial(damage_refused, "The Parquet file", pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
@@ -45,7 +46,8 @@ def read_parquet(file: Path | bytes, monitor: Monitor) -> Sheet:
             columns = frame.select(pl.nth([plain[index] for index in positions])).head(rows).collect()
             return [_as_text(column.alias("cells")) for column in columns]
 
-    return Sheet([names[index] for index in plain], np.arange(1, rows + 1), read)
+    declared = frozenset(name for name, dtype in zip(names, schema.dtypes(), strict=True) if dtype in _CATEGORICAL)
+    return Sheet([names[index] for index in plain], np.arange(1, rows + 1), read, categories=declared)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -34,6 +34,8 @@ class Sheet:
     """The columns at these positions, down to that many rows, as text. A blank cell is null or white space."""
     decimal_comma: bool = False
     """Whether 1,234 is a little over one."""
+    categories: frozenset[str] = frozenset()
+    """The columns that the file itself declares to be categories."""
 
     @property
     def index(self) -> str | None:

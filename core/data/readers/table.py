@@ -96,7 +96,7 @@ def _features(sheet: Sheet, names: list[str], labels: Labels, scratch: Path, mon
     strays, telling = [], []
     for done, cells in enumerate(sheet.columns(names)):
         monitor.progress(1 - _COLUMNS_SHARE * (1 - done / len(names)))
-        reading = read_column(cells, sheet.decimal_comma, cells.name == sheet.index)
+        reading = read_column(cells, sheet.decimal_comma, cells.name == sheet.index, cells.name in sheet.categories)
         if reading.values is not None and not reading.column.set_aside:
             match gives_away(cells, reading.values, labels):
                 case "equals":
