@@ -23,9 +23,8 @@ from torchvision.transforms import v2
 
 from core.arrays import Bytes, Floats, Ints
 from core.features.pretrained import Pretrained
-from core.methods.dann.objective import Network as DannNetwork
-from core.methods.dann.objective import reverse_gradient
-from core.methods.fixmatch.objective import Network as FixMatchNetwork
+from core.methods.dann.objective import DannNetwork, reverse_gradient
+from core.methods.fixmatch.objective import FixMatchNetwork
 from core.methods.supervised.smallnet import SmallNet
 
 Learner = Callable[[Floats, Ints, Any], Any]

@@ -26,7 +26,7 @@ from core.features.encoder import Encoder, features_of
 from core.methods import TrainingSet
 from core.methods.registry import METHODS, parse_spec
 from core.seeds import stream
-from core.selection.network import Network, centroid, vcnn
+from core.selection.network import CentroidNetwork, centroid, vcnn
 from core.selection.policies import POLICIES, Pool, choose
 from core.specs.features import resolve_features
 
@@ -119,7 +119,7 @@ def claims(name: str, data: Data, count: int, seeds: int) -> list[object]:
     """Both networks on the standardised columns. A seed sets the order of the rows and the random steps."""
     x = data.features()
 
-    def fits(network: Callable[[Floats, int, Context], Network]) -> Floats:
+    def fits(network: Callable[[Floats, int, Context], CentroidNetwork]) -> Floats:
         fitted = (network(stream(seed, "order").permutation(x), count, Context(seed)) for seed in range(seeds))
         return np.array([(fit.loser_updates, fit.error) for fit in fitted]).T
 
