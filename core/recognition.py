@@ -23,8 +23,9 @@ from core.features.encoder import Encoder
 from core.specs.base import Record
 
 # Values are rounded to one of these shares of a standard deviation. With the coarse one, a file that was saved with
-# fewer digits keeps nearly all its hashes; the fine one tells apart the rows of a table with one or two columns.
+# fewer digits keeps nearly all its hashes; the fine one tells apart the rows of a table with few numbers.
 _COARSE_STEP, FINE_STEP = 2**-6, 2**-14
+_NUMBERS_FOR_COARSE = 4
 _BLOCK = 8192
 _MOST_POOL_ROWS = 10_000
 _FALSE_ALARMS = 1e-4
@@ -138,10 +139,11 @@ class TrainingRows(Record):
 
     @classmethod
     def of(cls, data: CachedDataset, pool: Ints, taught: Ints, encoder: Encoder, context: Context) -> Self:
-        coarse, fine = (
-            HashedRows.of(data, np.unique(pool), encoder, context, step) for step in (_COARSE_STEP, FINE_STEP)
-        )
-        rows, step = (coarse, _COARSE_STEP) if coarse.coincidence < fine.coincidence + 0.002 else (fine, FINE_STEP)
+        rows, step = HashedRows.of(data, np.unique(pool), encoder, context, FINE_STEP), FINE_STEP
+        if sum(coding.column.kind == "number" for coding in encoder.columns) >= _NUMBERS_FOR_COARSE:
+            coarse = HashedRows.of(data, rows.rows, encoder, context, _COARSE_STEP)
+            if coarse.coincidence < rows.coincidence + 0.002:
+                rows, step = coarse, _COARSE_STEP
         one_in = -(-len(rows.rows) // _MOST_POOL_ROWS)
         own = rows.where(np.isin(rows.rows, taught))
         return cls(taught=RowFilter.of(own), pool=RowFilter.of(rows, one_in), step=step)

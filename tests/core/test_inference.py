@@ -70,6 +70,11 @@ def test_rows_that_taught_a_model_do_not_score_it_in_any_order():
     assert scored(table(range(10)), table([11, 3, 10, 0])) == [0, 2]
 
 
+def test_new_rows_close_to_taught_ones_in_a_table_of_one_column_all_test():
+    old, new = (Dataset.from_arrays(np.arange(40)[:, None] + shift, np.arange(40) % 2) for shift in (0, 0.02))
+    assert len(scored(old, new)) == 40
+
+
 def test_where_rows_repeat_by_chance_the_id_must_match_too():
     assert scored(table([0, 1] * 5), table([0, 0, 1, 1] + [0, 1] * 4)) == [1, 2, 10, 11]
 
