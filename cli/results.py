@@ -139,7 +139,7 @@ def predict(
     if isinstance(trained, str):
         client = connect()
         run = client.model(trained, cell)
-        dataset = dataset_for(client, source, run.reading | reading if isinstance(source, Path) else reading)
+        dataset = dataset_for(client, source, run.reading() | reading if isinstance(source, Path) else reading)
         prediction = client.predict(run, dataset)
         with replacing(output):
             prediction.save(output)

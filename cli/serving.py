@@ -67,9 +67,8 @@ def backup(file: Annotated[Path, typer.Argument(help="The zip to write. It must 
     with _service() as settings:
         if lacking := back_up(Database(settings.database_url), files.storage(settings), file):
             raise Failure(
-                f"{file} was written, but storage lacks {format_list(lacking)}. If users "
-                "have just deleted that, back up "
-                "again. If not, check FEWLABEL_STORAGE_URL."
+                f"{file} was written, but storage lacks {format_list(lacking)}. "
+                "If users have just deleted that, back up again. If not, check FEWLABEL_STORAGE_URL."
             )
     answer(f"Saved to {file}.")
 

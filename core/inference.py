@@ -149,8 +149,8 @@ def _tally(model: Model, labels: Labels, predictions: Predictions, monitor: Moni
     if len(unknown) == len(found):
         monitor.note(
             f"No class of this data ({format_list(labels.classes)}) is one of the model's "
-            f"({format_list(model.classes)}), so "
-            "accuracy is unknown. Check the label column, or give its classes the model's names."
+            f"({format_list(model.classes)}), so accuracy is unknown. "
+            "Check the label column, or give its classes the model's names."
         )
         return []
     if unknown:

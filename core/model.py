@@ -8,14 +8,15 @@ from typing import Self
 
 import numpy as np
 import safetensors.numpy
+from pydantic import ValidationError
 
 from core.arrays import Floats, Weights, blocks
 from core.context import Context
-from core.errors import BadData, Diverged, Unavailable
+from core.errors import BadData, Diverged, Failure, Unavailable
 from core.features.cache import CachedDataset
 from core.features.encoder import Encoder
 from core.methods.registry import METHODS, parse_spec
-from core.plan import Json, run_spec
+from core.plan import Json, faults, run_spec
 from core.recognition import TrainingRows
 from core.specs.experiment import ExperimentSpec
 from core.specs.features import feature_names
@@ -43,10 +44,17 @@ class Model:
         scores = np.empty((rows, len(self.classes)), np.float32)
         for block in blocks(rows, _BLOCK):
             x = self.encoder.encode(data, np.arange(block.start, block.stop), context)
-            scores[block] = method.predict(self.weights, self.spec, x, context.device)
+            found = method.predict(self.weights, self.spec, x, context.device)
+            if not np.isfinite(found).all():
+                raise Diverged(
+                    "The model's scores are not finite. Look for extreme values, or lower the learning rate."
+                )
+            if found.shape != scores[block].shape or found.min() < 0 or not np.allclose(found.sum(1), 1, atol=1e-3):
+                raise Failure(
+                    f"The method '{method.name}' must give each row a score per class, from 0 and summing to 1."
+                )
+            scores[block] = found
             context.monitor.progress(block.stop / rows)
-        if not np.isfinite(scores).all():
-            raise Diverged("The model's scores are not finite. Look for extreme values, or lower the learning rate.")
         return scores
 
     def to_bytes(self) -> bytes:
@@ -74,20 +82,30 @@ class Model:
                 weights = safetensors.numpy.load(archive.read(_WEIGHTS))
             if manifest["format"] > _FORMAT:
                 raise BadData("This model comes from a newer fewlabel. Upgrade to use it.")
-            for field, installed in {"method": METHODS, "features": feature_names()}.items():
-                if (name := manifest["spec"][field]) not in installed:
-                    raise Unavailable(
-                        f"This model's {field} {quoted(name)} is not installed here. Install the package that adds it."
-                    )
+            spec = _installed(manifest["spec"])
             encoder = Encoder.model_validate(_encoder_parts(manifest))
             rows = TrainingRows.model_validate(kept) if (kept := manifest.get("training_rows")) else None
-            spec, classes = parse_spec(manifest["spec"]), tuple(manifest["classes"])
-            return cls(spec, classes, encoder, weights, bool(manifest.get("exact")), rows)
+            return cls(spec, tuple(manifest["classes"]), encoder, weights, bool(manifest.get("exact")), rows)
         except (zipfile.BadZipFile, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise BadData(
                 f"This is not a whole fewlabel model: expected the zip of {_MANIFEST} and {_WEIGHTS} that "
                 "GET /v1/runs/{id}/model returns."
             ) from error
+
+
+def _installed(spec: Json) -> ExperimentSpec:
+    for noun, name, installed in ("method", spec["method"], METHODS), ("extractor", spec["features"], feature_names()):
+        if name not in installed:
+            raise Unavailable(
+                f"This model's {noun} {quoted(name)} is not installed here. Install the package that adds it."
+            )
+    try:
+        return parse_spec(spec)
+    except ValidationError as error:
+        raise Unavailable(
+            f"This model was trained with another version of the method {quoted(spec['method'])}, or with a plug-in "
+            f"that is not installed here ({faults(error.errors())[0]}). Install the versions that trained it."
+        ) from error
 
 
 def _encoder_parts(manifest: Json) -> Json:

@@ -67,6 +67,8 @@ class DatasetView(Resource):
     columns: dict[str, ColumnKind] | None = None
     """A table's feature columns."""
     image: ImageShape | None = None
+    options: ImportOptions | None = None
+    """Those that it was uploaded with."""
 
 
 def _view(session: Session, row: DatasetRow) -> DatasetView:
@@ -75,7 +77,7 @@ def _view(session: Session, row: DatasetRow) -> DatasetView:
         state = {"state": "succeeded", "error": None, "progress": 1, "notes": [f"Credit: {builtin.credit}."]}
     else:
         task = session.get_one(Task, row.id)
-        state = status(task) | {"notes": task.notes}
+        state = status(task) | {"notes": task.notes, "options": (task.spec or {}).get("options")}
         if task.state != "succeeded":
             return DatasetView(**fields, **state)
     found = datasets.summary(session, row.id)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import polars as pl
 
-from core.arrays import Ints
+from core.arrays import Ints, blocks
 from fewlabel.formulas import neutralised
 
 _BLOCK_CELLS, _BLOCK_ROWS = 500_000, 20_000
@@ -13,8 +13,8 @@ _BLOCK_CELLS, _BLOCK_ROWS = 500_000, 20_000
 def csv_blocks(rows: Ints, table: Callable[[Ints], pl.DataFrame], columns: int = 1) -> Iterator[bytes]:
     """The CSV of `table(rows)`, made a block at a time, so that memory does not grow with the file."""
     size = min(_BLOCK_ROWS, _BLOCK_CELLS // columns)
-    for start in range(0, max(len(rows), 1), size):
-        yield csv_bytes(table(rows[start : start + size]), header=start == 0)
+    for part in blocks(len(rows), size):
+        yield csv_bytes(table(rows[part]), header=part.start == 0)
 
 
 def csv_bytes(frame: pl.DataFrame, header: bool = True) -> bytes:

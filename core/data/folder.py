@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from core.arrays import Array, Ints
+from core.arrays import Array, Ints, blocks
 
 _BLOCK_BYTES = 2**26
 _SCRATCH = re.compile(r"(^|/)\.[0-9a-f]{16}-")
@@ -125,7 +125,7 @@ def take(array: Array, rows: Ints) -> Array:
     if not isinstance(array.base, mmap.mmap):
         return array[rows]
     taken, block = np.empty((len(rows), *array.shape[1:]), array.dtype), max(1, _BLOCK_BYTES // array[0].nbytes)
-    for start in range(0, len(rows), block):
-        taken[start : start + block] = array[rows[start : start + block]]
+    for part in blocks(len(rows), block):
+        taken[part] = array[rows[part]]
         array.base.madvise(mmap.MADV_DONTNEED)
     return taken

@@ -9,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from PIL import Image
 
-from core.arrays import Bytes, Floats, Ints
+from core.arrays import Bytes, Floats, Ints, blocks
 from core.specs.base import Record
 from core.specs.dataset import ColumnKind, ImageShape, Schema
 
@@ -105,8 +105,8 @@ class Images(ABC):
     def batches(self, shape: ImageSize, size: int) -> Iterator[Bytes]:
         """All images in order, stretched to `shape`, as uint8 [at most `size`, height, width, channels]."""
         mode, box = "L" if shape.channels == 1 else "RGB", (shape.width, shape.height)
-        for start in range(0, len(self), size):
-            rows = range(start, min(start + size, len(self)))
+        for part in blocks(len(self), size):
+            rows = range(part.start, part.stop)
             drawn = [self.image(row).convert(mode).resize(box, Image.Resampling.BICUBIC) for row in rows]
             yield np.array(drawn).reshape(len(rows), shape.height, shape.width, shape.channels)
 
@@ -132,7 +132,7 @@ class Pixels(Images):
     def batches(self, shape: ImageSize, size: int) -> Iterator[Bytes]:
         if self.array.shape[1:] != (shape.height, shape.width, shape.channels):
             return super().batches(shape, size)
-        return (np.array(self.array[start : start + size]) for start in range(0, len(self), size))
+        return (np.array(self.array[part]) for part in blocks(len(self), size))
 
 
 @dataclass(frozen=True)

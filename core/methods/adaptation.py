@@ -83,8 +83,6 @@ class AdaptationSpec(ExperimentSpec):
         if source.label_counts.classes and (
             unknown := [name for name, at in zip(names, found, strict=True) if at is None]
         ):
-            cure = (
-                "the source's classes are "
-                f"{format_list(list(source.label_counts.classes), 10)}; rename or remove the others"
-            )
+            known = format_list(list(source.label_counts.classes), 10)
+            cure = f"the source's classes are {known}; rename or remove the others"
             raise BadSpec("target", f"it has labels that the source lacks: {format_list(unknown)}; {cure}")

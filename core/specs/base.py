@@ -1,5 +1,6 @@
 """What all specs and results have in common."""
 
+import logging
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
@@ -65,8 +66,14 @@ class Record(BaseModel):
 
 
 def plugins(group: str) -> list[Any]:
-    """What installed packages offer under this group of entry points."""
-    return [point.load() for point in sorted(entry_points(group=group), key=lambda point: point.name)]
+    """What installed packages offer under this group of entry points. A broken one counts as not installed."""
+    found = []
+    for point in sorted(entry_points(group=group), key=lambda point: point.name):
+        try:
+            found.append(point.load())
+        except Exception as error:
+            logging.getLogger(__name__).warning("The plug-in %s is left out, as it fails with %r", point.value, error)
+    return found
 
 
 def by_name(records: list[Any]) -> dict[str, Any]:

@@ -92,12 +92,15 @@ class SplitSpec(Spec):
             return "none"
         return "coverage" if label_counts.labelled >= _ENOUGH_FOR_ONE_SPLIT else "coverage_kfold"
 
+    @property
+    def exclusions(self) -> dict[str, Exclusion]:
+        return {field: getattr(self, field) or 0 for field in ("exclude_train", "exclude_test")}
+
     def check_exclusions(self, clusters: int) -> None:
         """Against the most clusters that the dataset can have."""
-        sides = {"exclude_train": self.exclude_train or 0, "exclude_test": self.exclude_test or 0}
         named: set[int] = set()
         counted = 0
-        for field, wanted in sides.items():
+        for field, wanted in self.exclusions.items():
             if isinstance(wanted, int):
                 counted += wanted
             elif named & set(wanted) or max(wanted, default=0) >= clusters:

@@ -124,9 +124,8 @@ def remarks(figures: Scores, classes: Sequence[ClassTally], *, adapted: bool = F
             notes.append(f"{rival} does better: {accuracy:.1%} against {figures.accuracy:.1%}.")
     if untested := [each.label for each in classes if not each.test_size]:
         notes.append(
-            f"No test row is of {format_list(untested)}, so accuracy says nothing about "
-            "that, and balanced accuracy and the "
-            f"macro figures are unknown. {_MORE_TEST_ROWS}"
+            f"No test row is of {format_list(untested)}, so accuracy says nothing about that, "
+            f"and balanced accuracy and the macro figures are unknown. {_MORE_TEST_ROWS}"
         )
     if few := [each.label for each in classes if 0 < each.test_size < _ENOUGH_TO_JUDGE]:
         notes.append(f"Too few test rows (under {_ENOUGH_TO_JUDGE}) to judge {format_list(few)}. {_MORE_TEST_ROWS}")

@@ -9,7 +9,7 @@ from core.arrays import Ints, Mask, digest
 from core.data.dataset import Dataset
 from core.errors import BadData
 from core.seeds import stream
-from core.specs.split import Exclusion, SplitSpec
+from core.specs.split import SplitSpec
 from core.validation.clusters import Clusters
 
 
@@ -148,10 +148,7 @@ def _cut(sizes: Ints, test_rows: float) -> Mask:
 
 def _excluded(clusters: Clusters, spec: SplitSpec, seed: int) -> tuple[Mask, Mask]:
     """The rows kept out of training, and those kept out of testing."""
-    wanted: dict[str, Exclusion] = {
-        "exclude_train": spec.exclude_train or 0,
-        "exclude_test": spec.exclude_test or 0,
-    }
+    wanted = spec.exclusions
     taken = [cluster for ids in wanted.values() if isinstance(ids, list) for cluster in set(ids)]
     total = len(clusters.sizes)
     if any(cluster >= total for cluster in taken):

@@ -97,7 +97,7 @@ class Client:
         """Apply a model to a dataset. A file or a frame is uploaded first, and stays on the server as a dataset."""
         model = self.model(model)
         if not (isinstance(data, Dataset) or (isinstance(data, str) and is_id(data) and not Path(data).is_file())):
-            options: Json = {**model.reading, **reading}
+            options: Json = {**model.reading(getattr(data, "columns", ())), **reading}
             data = self.upload(data, **options)
         elif reading:
             raise Invalid(f"`{next(iter(reading))}` applies to a file or a frame, not to a dataset on the server.")

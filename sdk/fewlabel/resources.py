@@ -1,7 +1,7 @@
 """What the server holds: datasets, jobs, models, selections and predictions."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +26,7 @@ class Spread(TypedDict):
     std: float | None
 
 
-class Cell(TypedDict):
+class CellResult(TypedDict):
     """The figures of one point of a grid. A job without a grid has one cell."""
 
     params: Json
@@ -58,7 +58,7 @@ class Cell(TypedDict):
 class Results(TypedDict):
     state: str
     model: str | None
-    cells: list[Cell]
+    cells: list[CellResult]
 
 
 class Resource:
@@ -131,6 +131,7 @@ class Dataset(Resource):
     classes: dict[str, int] | None
     columns: dict[str, str] | None
     exact_labels: bool | None
+    options: Json | None
 
     def label(
         self, labels: Mapping[Any, object] | File | Frame, *, rename: Mapping[str, str] | None = None, **reading: Any
@@ -192,7 +193,7 @@ class Job(Resource):
         """The results as a table. `rows` and `columns` name fields of the grid, and `metric` the figure."""
         return self.client.http.read(f"{self.path}/results", format=format, **pivot).decode()
 
-    def cell(self, cell: int | None = None) -> Cell:
+    def cell(self, cell: int | None = None) -> CellResult:
         cells = self.results["cells"]
         if cell is None and len(cells) == 1:
             return cells[0]
@@ -289,10 +290,12 @@ class Model:
         """The id of the dataset that its run predicted: its target if it adapts, else its training data."""
         return self.spec.get("target") or self.spec["dataset"]
 
-    @property
-    def reading(self) -> Json:
-        """The options with which new data must be read for it."""
-        return {"exact_labels": True} if self.client.dataset(self.spec["dataset"]).exact_labels else {}
+    def reading(self, columns: Collection[object] = ()) -> Json:
+        """The options with which to read new data for it, of which these `columns` are known."""
+        training = self.client.dataset(self.spec["dataset"])
+        named = {option: (training.options or {}).get(option) for option in ("label_column", "id_column")}
+        options = {option: name for option, name in named.items() if name and name in columns}
+        return options | ({"exact_labels": True} if training.exact_labels else {})
 
     def save(self, file: File) -> Path:
         """A zip, which `fewlabel predict` applies with no server."""

@@ -12,11 +12,12 @@ from core.data.builtin import load_builtin
 from core.data.dataset import Dataset
 from core.data.folder import Folder
 from core.data.predictions import ROLES
-from core.errors import BadData
+from core.errors import BadData, Failure
 from core.features import encoder
 from core.features.cache import CachedDataset
 from core.model import Model
 from core.monitor import Monitor
+from core.specs.base import plugins
 from core.specs.builtin import BUILTINS
 from core.validation import clusters
 from tests.samples import blobs, digits, run
@@ -80,6 +81,27 @@ def test_a_model_is_json_and_safetensors_and_a_damaged_one_is_refused():
     for damaged in (b"", file[:-40], file.replace(b"classes", b"clashes")):
         with pytest.raises(BadData, match="not a whole fewlabel model"):
             Model.from_bytes(damaged)
+
+
+@pytest.mark.parametrize("row", [[1.0], [3.0, -2.0, 0.0], [0.5, 0.5, 0.5]], ids=str)
+def test_scores_that_are_no_probabilities_fail_the_run(row, monkeypatch):
+    monkeypatch.setattr("core.methods.sssvad.model.predict", lambda weights, spec, x, _: np.tile(row, (len(x), 1)))
+    with pytest.raises(Failure, match="'sssvad' must give each row a score per class"):
+        run(blobs(), method="sssvad", split={"policy": "holdout"})
+
+
+def test_a_model_of_another_version_of_its_method_says_so():
+    model = Model.from_bytes(run(blobs(), method="sssvad", split={"policy": "holdout"}).model_file)
+    with pytest.raises(Failure, match=r"another version of the method 'sssvad'.*iterations"):
+        Model.from_bytes(replace(model, spec=model.spec.replace(iterations=0)).to_bytes())
+
+
+def test_a_plug_in_that_fails_to_import_is_left_out(tmp_path, monkeypatch, caplog):
+    (tmp_path / "broken-1.dist-info").mkdir()
+    (tmp_path / "broken-1.dist-info/entry_points.txt").write_text("[fewlabel.methods]\nbroken = nowhere:METHOD\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert plugins("fewlabel.methods") == []
+    assert "nowhere:METHOD is left out" in caplog.text
 
 
 def test_what_another_version_cached_is_computed_again(tmp_path):

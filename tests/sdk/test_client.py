@@ -10,7 +10,7 @@ import pytest
 import core
 import fewlabel
 from api.routes import datasets, jobs, labels, predictions, results, selections
-from fewlabel.resources import Cell
+from fewlabel.resources import CellResult as ClientCell
 from store.summaries import CellResult
 from tests.manual import ROOT, blocks
 
@@ -56,6 +56,13 @@ def test_predictions_line_up_with_a_filtered_frame_and_keep_its_types(client):
     assert client.predict(job, pl.DataFrame({"size": [5.5, 0.5]})).frame()["predicted"].to_list() == [10, 0]
     other = fewlabel.Client(frames="polars").job(job.id).predictions()
     assert other["predicted"].to_list() == [str(label) for label in frame["label"]]
+
+
+def test_new_rows_are_read_by_the_label_and_id_columns_of_the_training_data(client):
+    old = pd.DataFrame({"patient": [f"P{row}" for row in range(40)], "size": sizes(), "outcome": ["a", "b"] * 20})
+    job = client.train(client.upload(old, label_column="outcome", id_column="patient"), **QUICK)
+    found = client.predict(job, old.assign(patient=old["patient"] + "x", size=old["size"] + 0.0123)).frame()
+    assert (list(found["id"]), list(found["label"])) == (list(old["patient"] + "x"), list(old["outcome"]))
 
 
 def test_a_frames_types_decide_what_its_features_are(client):
@@ -136,7 +143,7 @@ def test_every_field_that_the_client_declares_is_one_of_the_apis():
         fewlabel.Prediction: predictions.PredictionView,
     }.items():
         assert kind.__annotations__.keys() <= view.model_fields.keys()
-    assert Cell.__annotations__.keys() <= CellResult.model_fields.keys()
+    assert ClientCell.__annotations__.keys() == CellResult.model_fields.keys()
     assert fewlabel.Results.__annotations__.keys() == results.Results.model_fields.keys()
     assert fewlabel.client.Reading.__annotations__.keys() == datasets.UploadForm.model_fields.keys() - {"file", "name"}
 

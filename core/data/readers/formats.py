@@ -21,6 +21,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".jsonl", ".ndjson", ".json",
 
 _FORMATS = "CSV, Excel, JSON Lines, Parquet, .npz, or a zip or tar archive of images"
 _MOST_LAYERS = 3
+# A form of one word is read. The others complete the sentence that refuses them.
 _SIGNATURES = {
     rb"PAR1": "parquet",
     rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis": "an OpenDocument file",

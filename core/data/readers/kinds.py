@@ -33,7 +33,7 @@ _MAX_SPARE_CHARACTERS = 200_000
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedColumn:
     column: Column
     values: Floats | None
     """As in `Table.values`. None for text that is set aside and too varied to keep."""
@@ -42,7 +42,9 @@ class Reading:
     words among its numbers."""
 
 
-def read_column(cells: pl.Series, decimal_comma: bool, unnamed: bool = False, categorical: bool = False) -> Reading:
+def read_column(
+    cells: pl.Series, decimal_comma: bool, unnamed: bool = False, categorical: bool = False
+) -> ParsedColumn:
     """`unnamed` says that the header leaves this column without a name, as pandas does its index."""
     name = cells.name
     cells, numbers = _tidied(cells)
@@ -96,9 +98,9 @@ def _mostly(parsed: pl.Series, cells: pl.Series) -> bool:
     return strays == 0 or (strays <= _STRAY_SHARE * cells.count() and parsed.n_unique() > min(_FEW, cells.count() / 2))
 
 
-def _reading(column: Column, parsed: pl.Series, cells: pl.Series) -> Reading:
+def _reading(column: Column, parsed: pl.Series, cells: pl.Series) -> ParsedColumn:
     unread = (parsed.is_null() & cells.is_not_null()).to_numpy()
-    return Reading(column, parsed.to_numpy(), unread if unread.any() else None)
+    return ParsedColumn(column, parsed.to_numpy(), unread if unread.any() else None)
 
 
 def _is_serial(values: Floats, name: str) -> bool:
@@ -109,7 +111,7 @@ def _is_serial(values: Floats, name: str) -> bool:
     return bool(steps.all() and ((steps == 1).all() or (np.diff(values) > 0).all() or _SERIAL_NAME.search(name)))
 
 
-def _categories(cells: pl.Series) -> Reading:
+def _categories(cells: pl.Series) -> ParsedColumn:
     distinct = cells.drop_nulls().unique().sort()
     characters = int(distinct.str.len_chars().cast(pl.Int64).sum())
     column = Column(name=cells.name, kind="category")
@@ -119,9 +121,9 @@ def _categories(cells: pl.Series) -> Reading:
     elif rarely_repeats or (len(distinct) > _FEW and characters > _SENTENCE * len(distinct)):
         column = column.model_copy(update={"set_aside": "text"})
     if column.set_aside and characters > _MAX_SPARE_CHARACTERS:
-        return Reading(column, None)
+        return ParsedColumn(column, None)
     codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Float64).to_numpy()
-    return Reading(column.model_copy(update={"categories": distinct.to_list()}), codes)
+    return ParsedColumn(column.model_copy(update={"categories": distinct.to_list()}), codes)
 
 
 def gives_away(cells: pl.Series, values: Floats, labels: Labels) -> Literal["equals", "determines"] | None:

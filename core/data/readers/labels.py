@@ -21,7 +21,7 @@ _NOT_LABELS = (*HISTORY_COLUMNS, "predicted", "confidence", "role")
 
 
 def read_label_file(data: bytes, options: ImportOptions, label_counts: LabelCounts, monitor: Monitor) -> Post:
-    """The labels that are filled in, as typed, for a dataset whose labels so far have this `label_counts`.
+    """The labels that are filled in, as typed, for a dataset whose labels so far have these counts.
 
     The columns are `id` and `label` (or `class`, or `target`). If there are just two, the id comes first
     and the header is optional.

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.lib.format import read_array_header_1_0, read_array_header_2_0, read_magic
 
-from core.arrays import Array
+from core.arrays import Array, blocks
 from core.data.dataset import Dataset
 from core.data.inputs import Column, Pixels, Table
 from core.data.limits import MAX_IMAGE_PIXELS, MAX_IMAGES, MAX_NUMBER
@@ -120,9 +120,9 @@ def _blocks(xs: list[Array], monitor: Monitor) -> Iterator[Array]:
     done, rows = 0, sum(map(len, xs))
     for x in xs:
         step = max(1, _BLOCK_BYTES // (8 * x[0].size))
-        for start in range(0, len(x), step):
-            monitor.progress((done + start) / rows)
-            yield x[start : start + step]
+        for part in blocks(len(x), step):
+            monitor.progress((done + part.start) / rows)
+            yield x[part]
         done += len(x)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from core.arrays import blocks
 from core.data.copies import originals
 from core.data.dataset import Dataset
 from core.data.inputs import ImageSize, Packed, Photos, Pixels
@@ -111,9 +112,9 @@ def _pictures(archive: zipfile.ZipFile, files: list[zipfile.ZipInfo], monitor: M
             return str(reason)
 
     with ThreadPoolExecutor(min(cores(), _MAX_THREADS)) as pool:
-        for start in range(0, len(files), _BLOCK):
-            monitor.progress(start / len(files))
-            yield from pool.map(attempt, files[start : start + _BLOCK])
+        for part in blocks(len(files), _BLOCK):
+            monitor.progress(part.start / len(files))
+            yield from pool.map(attempt, files[part])
 
 
 def _decode(archive: zipfile.ZipFile, files: Members, scratch: Path, monitor: Monitor) -> _Decoded:

@@ -15,6 +15,7 @@ from core.methods.propagation import PropagationSpec, boosting, focused, forest,
 from core.methods.propagation.learner import FitRequest, FitResult, Learner, hold_out
 from core.methods.shares import share_shift
 from core.seeds import stream
+from core.specs.features import extractors
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ def _priors(train_set: TrainingSet, spec: PropagationSpec) -> dict[str, WeightPr
     """The learners to blend."""
     if not spec.blend:
         return {"graph": _FOR_IMAGES["graph"]}
-    if train_set.features != "columns":
+    if train_set.features in extractors():
         return _FOR_IMAGES
     unfit = {
         "focused": len(train_set.labelled) < _LABELS_TO_FOCUS,
