@@ -1,7 +1,11 @@
 PYTHON ?= python3
 BIN = .venv/bin
+PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+# These drive the whole product from outside: the manual's examples, released state, Compose, a browser and Schemathesis.
+SLOW = tests/docs/test_workflows.py tests/docs/test_adding_a_method.py tests/formats tests/test_compose.py \
+	tests/api/pages/test_in_a_browser.py tests/api/test_schema.py
 
-.PHONY: install demo serve test test-faults lint
+.PHONY: install demo serve test test-slow test-faults lint
 
 install: .venv/installed
 
@@ -17,7 +21,10 @@ serve: install
 	$(BIN)/fewlabel serve
 
 test: install
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --ignore tests/faults
+	$(PYTEST) $(addprefix --ignore ,$(SLOW) tests/faults)
+
+test-slow: install
+	$(PYTEST) $(SLOW)
 
 test-faults: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/faults

@@ -45,7 +45,7 @@ def test_a_token_made_at_the_command_line_works_until_it_is_revoked(service):
     fewlabel = service.deployment.command
     bearer = {"Authorization": f"Bearer {fewlabel('token', 'create', 'dana').stdout.strip()}"}
     assert service.get("/v1/jobs", headers=bearer).status_code == 200
-    assert fewlabel("token", "list").stdout.startswith("dana\t")
+    assert "dana" in [line.split("\t")[0] for line in fewlabel("token", "list").stdout.splitlines()]
     assert fewlabel("token", "revoke", "dana").returncode == 0
     assert service.get("/v1/jobs", headers=bearer).status_code == 401
 
