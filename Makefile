@@ -1,9 +1,9 @@
 PYTHON ?= python3
 BIN = .venv/bin
 PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
-# These drive the whole product from outside: the manual's examples, released state, Compose, a browser and Schemathesis.
+# The manual's examples, released state, Compose, a browser, Schemathesis, and what every method must do.
 SLOW = tests/docs/test_workflows.py tests/docs/test_adding_a_method.py tests/formats tests/test_compose.py \
-	tests/api/pages/test_in_a_browser.py tests/api/test_schema.py
+	tests/api/pages/test_in_a_browser.py tests/api/test_schema.py tests/core/test_conformance.py
 
 .PHONY: install demo serve test test-slow test-faults lint
 

@@ -16,7 +16,7 @@ from tests import servers  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-SLOWEST = ("tests/docs/test_workflows", "tests/core/test_conformance")
+SLOWEST = ("tests/docs/test_workflows", "tests/core/test_conformance", "tests/cli/")
 
 
 def pytest_collection_modifyitems(items):
